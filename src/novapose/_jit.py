@@ -1,0 +1,75 @@
+"""The decorator that compiles hot loops, and their cache on disk."""
+
+import hashlib
+import logging
+import os
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+from numba.core import event
+
+_PACKAGE = Path(__file__).parent
+# Not "nnan" or "ninf": depth maps hold NaN, and a diverged pose must fail its bounds checks.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+
+
+def cache_folder() -> Path:
+    """Where compiled kernels and prepared models are kept."""
+    return Path(os.environ.get("NOVAPOSE_CACHE") or platformdirs.user_cache_dir("novapose"))
+
+
+@cache
+def source_stamp(module: str) -> str:
+    """A hash of a module's source and of all the package's modules that it imports."""
+    source = _PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py").read_bytes()
+    imported = re.findall(rb"^from (novapose\.[\w.]+) import", source, re.MULTILINE)
+    stamps = "".join(source_stamp(name.decode()) for name in imported)
+    return hashlib.sha256(source + stamps.encode()).hexdigest()[:16]
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that releases the GIL and allocates nothing.
+
+    Without allocation there are no reference counts, which threads that share an array would fight over.
+    Numba checks only a kernel's own file for changes, so the cache folder is named after its imports too.
+    """
+    previous = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(cache_folder() / "kernels" / source_stamp(function.__module__))
+    try:
+        return numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", _nrt=False)(function)
+    finally:
+        numba.config.CACHE_DIR = previous
+
+
+def helper(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a small function that only kernels call, into its callers."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True, "_nrt": False}
+    return numba.njit(fastmath=_FAST_MATH, error_model="numpy", **options)(function)
+
+
+def routine(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a larger function that only kernels call, once for all its callers."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return numba.njit(fastmath=_FAST_MATH, error_model="numpy", **options)(function)
+
+
+class _CompileNotice(event.Listener):
+    """Says once why the first run is slow."""
+
+    said = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("novapose."):
+            self.said = True
+            logging.getLogger("novapose").warning("Compiling kernels for this machine, once; later runs start at once.")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

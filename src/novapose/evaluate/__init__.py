@@ -1,0 +1,1 @@
+"""Errors of poses and meshes against the truth."""

@@ -1,0 +1,31 @@
+"""Harder versions of a frame, for measuring robustness."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from novapose.geometry.arrays import Array
+from novapose.geometry.frame import Frame
+
+
+def occluded(frame: Frame, mask: Array, rng: np.random.Generator, share: float = 0.5) -> tuple[Frame, Array]:
+    """Put a blotchy board 3 to 10 cm before the object, over this share of its mask, from a random side."""
+    assert frame.depth is not None
+    mask = mask > 0
+    rows, columns = np.indices(mask.shape, dtype=np.float32)
+    rows, columns = rows - rows[mask].mean(), columns - columns[mask].mean()
+    angle = rng.uniform(0, 2 * np.pi)
+    along, radius = columns * np.cos(angle) + rows * np.sin(angle), np.hypot(rows, columns)
+    board = (along >= np.quantile(along[mask], 1 - share)) & (radius <= 1.3 * radius[mask].max())
+    blotches = cv2.resize(rng.integers(256, size=(24, 32, 3), dtype=np.uint8), mask.shape[::-1])
+    nearest = np.quantile(frame.depth[mask & (frame.depth > 0)], 0.02) - rng.uniform(0.03, 0.1)
+    rgb, depth = np.where(board[..., None], blotches, frame.rgb), np.where(board, np.float32(nearest), frame.depth)
+    return replace(frame, rgb=rgb, depth=depth), mask & ~board
+
+
+def without_depth_on(frame: Frame, mask: Array) -> Frame:
+    """As a shiny object looks to a depth camera: a hole, a little larger than it."""
+    assert frame.depth is not None
+    hole = cv2.dilate((mask > 0).view(np.uint8), np.ones((5, 5), np.uint8)) > 0
+    return replace(frame, depth=np.where(hole, np.float32(0), frame.depth))

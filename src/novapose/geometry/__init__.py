@@ -1,0 +1,1 @@
+"""Transforms, cameras, frames, meshes, symmetries and the renderer. Imports no sibling package."""

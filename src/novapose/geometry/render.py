@@ -1,0 +1,74 @@
+"""Images of a mesh: depth, colour and normals."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from novapose.geometry.arrays import Array
+from novapose.geometry.camera import backproject
+from novapose.geometry.mesh import Mesh
+from novapose.geometry.raster import rasterise
+from novapose.geometry.transforms import apply, invert
+
+
+@dataclass(frozen=True, eq=False)
+class Rendering:
+    """A mesh as a camera sees it. All images are zero where there is no surface; colour is worked out on request.
+
+    Attributes:
+        depth: H×W float32, along the optical axis.
+        face: H×W, the face at each pixel of `mask`.
+    """
+
+    mesh: Mesh
+    T_cam_obj: Array
+    K: Array
+    depth: Array
+    face: Array
+
+    @cached_property
+    def mask(self) -> Array:
+        return self.depth > 0
+
+    @cached_property
+    def points(self) -> Array:
+        """N×3: the surface at the pixels of `mask`, in the camera frame."""
+        return backproject(self.depth, self.K, self.mask)
+
+    @cached_property
+    def _weights(self) -> Array:
+        """Barycentric weights: each corner's share is the area of the triangle opposite it."""
+        face = self.face[self.mask]
+        spokes = self.mesh.vertices[self.mesh.faces[face]] - apply(invert(self.T_cam_obj), self.points)[:, None]
+        opposite = np.cross(np.roll(spokes, -1, axis=1), np.roll(spokes, -2, axis=1))
+        areas = np.maximum(np.einsum("nkj,nj->nk", opposite, self.mesh.face_normals[face]), 1e-30)
+        return areas / areas.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def rgb(self) -> Array:
+        """H×W×3 uint8: the surface's own colour, unlit."""
+        return self._image(self.mesh.colours_at(self.face[self.mask], self._weights).round().astype(np.uint8))
+
+    @cached_property
+    def normals(self) -> Array:
+        """H×W×3: unit face normals in the camera frame, on the side that the camera sees."""
+        normals = self.mesh.face_normals[self.face[self.mask]] @ self.T_cam_obj[:3, :3].T
+        return self._image(np.where(np.einsum("ij,ij->i", normals, self.points)[:, None] > 0, -normals, normals))
+
+    def attribute(self, values: Array) -> Array:
+        """An image of any per-vertex values."""
+        return self._image(self.mesh.interpolate(values, self.face[self.mask], self._weights))
+
+    def _image(self, values: Array) -> Array:
+        image = np.zeros(self.depth.shape + values.shape[1:], values.dtype)
+        image[self.mask] = values
+        return image
+
+
+def render(mesh: Mesh, T_cam_obj: Array, K: Array, shape: tuple[int, int]) -> Rendering:
+    """Render both sides of the mesh's faces at a rigid pose, into an image of (height, width)."""
+    nearness, face = np.empty(shape, np.float32), np.zeros(shape, np.int32)
+    projection = np.asarray(K @ T_cam_obj[:3], dtype=float)
+    rasterise(mesh.vertices, mesh.faces, projection, np.empty((len(mesh.vertices), 7)), nearness, face)
+    return Rendering(mesh, T_cam_obj, K, np.divide(1, nearness, out=nearness, where=nearness > 0), face)

@@ -1,0 +1,13 @@
+"""Units of length. Inside the package everything is in metres."""
+
+from novapose.errors import InputError
+
+METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
+MM = METRES_PER_UNIT["mm"]
+
+
+def metres_per(units: str) -> float:
+    try:
+        return METRES_PER_UNIT[str(units).lower()]
+    except KeyError:
+        raise InputError(f"unknown units {units!r}; use one of {', '.join(METRES_PER_UNIT)}") from None

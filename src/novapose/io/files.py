@@ -1,0 +1,91 @@
+"""Reading and writing whole files, with errors that name them."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from novapose.errors import InputError
+
+MAX_TEXT_BYTES = 512 << 20
+
+
+def checked_size(path: Path, limit: int) -> Path:
+    """The path of a file that exists and is no larger than `limit` bytes."""
+    if not path.is_file():
+        raise InputError(f"{path}: {'this is a folder; name a file' if path.is_dir() else 'no such file'}")
+    if path.stat().st_size > limit:
+        raise InputError(f"{path}: the file is larger than the limit of {limit / 2**20:g} MB for its kind")
+    return path
+
+
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    try:
+        return checked_size(path, limit).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path that takes the place of `path` once the block has succeeded."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+    try:
+        yield temporary
+        temporary.replace(path)
+    except OSError as error:
+        if error.filename is None or os.fspath(error.filename) == str(temporary):
+            error.filename, error.filename2 = str(path), None
+        raise
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    """Write all of a file or none of it."""
+    with replacing(path) as temporary:
+        temporary.write_bytes(data)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode(errors="replace"))
+
+
+def natural_order(path: Path) -> list[tuple[int, str]]:
+    """A sort key that puts 2 before 10, and the timestamp 1.25 before 1.5."""
+    if re.fullmatch(r"\d{9,}\.\d+", path.stem, re.ASCII):
+        seconds, fraction = path.stem.split(".")
+        return [(0, ""), (int(seconds), fraction)]
+    pieces = re.split(r"([0-9]+)", path.stem.lower())
+    return [(int(piece), "") if index % 2 else (0, piece) for index, piece in enumerate(pieces)]
+
+
+def listing(folder: Path, suffixes: Iterable[str]) -> list[Path]:
+    """A folder's visible files with these suffixes, in any letter case, in natural order. Empty if it is absent."""
+    wanted = set(suffixes)
+    entries = sorted(folder.iterdir()) if folder.is_dir() else []
+    files = (path for path in entries if path.suffix.lower() in wanted and not path.name.startswith("."))
+    return sorted(files, key=natural_order)
+
+
+def by_stem(folder: Path, suffixes: Iterable[str]) -> dict[str, Path]:
+    """`listing`, by name without the suffix."""
+    found: dict[str, Path] = {}
+    for path in listing(folder, suffixes):
+        if found.setdefault(path.stem, path) != path:
+            raise InputError(f"{folder}: {found[path.stem].name} and {path.name} are the same frame; keep one of them")
+    return found
+
+
+def child(folder: Path, *names: str) -> Path:
+    """The entry with the first of these names that exists, in any letter case; else the path of the first name."""
+    entries = {path.name.lower(): path for path in folder.iterdir()} if folder.is_dir() else {}
+    for name in names:
+        if (folder / name).exists():
+            return folder / name
+        if name.lower() in entries:
+            return entries[name.lower()]
+    return folder / names[0]

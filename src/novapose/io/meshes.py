@@ -1,0 +1,137 @@
+"""Mesh files: OBJ, PLY, glTF, STL and OFF, through trimesh."""
+
+import logging
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+import trimesh
+from PIL import Image
+
+from novapose.errors import InputError, naming
+from novapose.geometry.arrays import Array
+from novapose.geometry.mesh import Mesh, join
+from novapose.io.files import checked_size, child
+
+MESH_SUFFIXES = (".obj", ".ply", ".glb", ".gltf", ".stl", ".off")
+MAX_MESH_BYTES = 1 << 30
+MAX_FACES = 10_000_000
+SEEN_ATTRIBUTE = "_SEEN"  # glTF's names for an application's own attributes start with an underscore
+
+_log = logging.getLogger("novapose")
+
+
+class _Beside(trimesh.resolvers.FilePathResolver):
+    """Finds a mesh's materials and textures, also by Windows paths and in another letter case.
+
+    Only files in the mesh's folder or below it are read: a texture ends up inside the saved model, so a mesh
+    must not be able to name any picture on the machine.
+    """
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(str(path))
+        self.folder = path.parent
+        self.missing: list[str] = []
+
+    def get(self, name: str) -> bytes:
+        written = PureWindowsPath(name.strip().strip('"'))
+        parts = [part for part in written.parts if part not in (written.anchor, "..")]
+        for start in range(len(parts)):
+            path = self.folder
+            for part in parts[start:]:
+                path = child(path, part)
+            if path.is_file():
+                return checked_size(path, MAX_MESH_BYTES).read_bytes()
+        self.missing.append(name.strip())
+        raise FileNotFoundError(name)
+
+    __getitem__ = get
+
+
+def read_mesh(path: Path) -> Mesh:
+    """All the triangles of a file as one mesh, in the file's own coordinates and units."""
+    return read_mesh_and_extras(path)[0]
+
+
+def read_mesh_and_extras(path: Path) -> tuple[Mesh, dict[str, Any]]:
+    """The mesh, and the `extras` of a glTF scene."""
+    checked_size(path, MAX_MESH_BYTES)
+    if path.suffix.lower() not in MESH_SUFFIXES:
+        raise InputError(f"{path}: not a kind of mesh that can be read; use one of {', '.join(MESH_SUFFIXES)}")
+    if path.stat().st_size == 0:
+        raise InputError(f"{path}: the file is empty; export the mesh again")
+    resolver = _Beside(path)
+    with naming(path):
+        try:
+            with path.open("rb") as stream:
+                scene = trimesh.load_scene(stream, path.suffix.lower()[1:], resolver=resolver, process=False)
+            placed = [scene.graph[node] for node in sorted(scene.graph.nodes_geometry, key=str)]
+            parts = [(T, scene.geometry[name]) for T, name in placed if len(getattr(scene.geometry[name], "faces", ()))]
+            if sum(len(part.faces) for _, part in parts) > MAX_FACES:
+                raise InputError(f"the mesh has more than {MAX_FACES:,} faces; simplify it first")
+            images: dict[int, Array] = {}
+            meshes = [_from_trimesh(part, images).transformed(T) for T, part in parts]
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # trimesh's parsers raise whatever a damaged file leads them to
+            raise InputError(f"cannot be read as a mesh ({type(error).__name__}: {error}); export it again") from error
+        if not meshes:
+            raise InputError("the mesh has no faces; export it as triangles, not as points or lines")
+        mesh = join(meshes)
+        if not mesh.face_areas.any():
+            raise InputError("the mesh has no area: all its faces are points or lines; export it again")
+    for name in dict.fromkeys(resolver.missing):
+        _log.warning("%s: %s is not in the mesh's folder, so its colours are not used.", path, name)
+    return mesh, scene.metadata
+
+
+def _from_trimesh(part: Any, images: dict[int, Array]) -> Mesh:
+    vertices, faces, visual = np.asarray(part.vertices), np.asarray(part.faces), part.visual
+    seen = part.vertex_attributes.get(SEEN_ATTRIBUTE)
+    seen = None if seen is None else np.clip(np.nan_to_num(np.ravel(seen).astype(float)), 0, 1)
+    if visual.kind == "face":
+        colours = np.repeat(visual.face_colors[:, :3], 3, axis=0)
+        return Mesh(vertices[faces].reshape(-1, 3), np.arange(faces.size).reshape(-1, 3), colours)
+    if visual.kind == "vertex":
+        return Mesh(vertices, faces, np.array(visual.vertex_colors[:, :3]), seen=seen)
+    if visual.kind != "texture":
+        return Mesh(vertices, faces, seen=seen)
+    material = visual.material
+    image = getattr(material, "baseColorTexture", None) or getattr(material, "image", None)
+    # Where a file has texture coordinates but no picture, trimesh makes up one that has no file format.
+    if image is not None and image.format and visual.uv is not None and len(visual.uv) == len(vertices):
+        if id(image) not in images:
+            images[id(image)] = np.array(image.convert("RGB"))
+        uv = np.nan_to_num(np.array(visual.uv[:, :2], dtype=float), posinf=0, neginf=0)
+        return Mesh(vertices, faces, None, uv, (images[id(image)],), np.zeros(len(faces), int), seen)
+    if "color" in visual.vertex_attributes:  # glTF's vertex colours beside a material
+        return Mesh(vertices, faces, trimesh.visual.to_rgba(visual.vertex_attributes["color"])[:, :3], seen=seen)
+    plain = getattr(material, "baseColorFactor", None)
+    if plain is None and "kd" in getattr(material, "kwargs", {}):
+        plain = material.diffuse
+    return Mesh(vertices, faces, None if plain is None else np.tile(np.uint8(plain[:3]), (len(vertices), 1)), seen=seen)
+
+
+def _to_scene(mesh: Mesh) -> Any:
+    """One part for each run of faces that share a texture, named so that they read back in order."""
+    index = np.full(len(mesh.faces), -1) if mesh.face_texture is None else mesh.face_texture
+    materials = [
+        trimesh.visual.material.PBRMaterial(baseColorTexture=Image.fromarray(texture), metallicFactor=0.0)
+        for texture in mesh.textures
+    ]
+    scene = trimesh.Scene()
+    for number, faces in enumerate(np.split(np.arange(len(index)), np.flatnonzero(np.diff(index)) + 1)):
+        part = mesh.with_faces(faces)
+        geometry = trimesh.Trimesh(part.vertices, part.faces, vertex_colors=part.colours, process=False)
+        if index[faces[0]] >= 0:
+            geometry.visual = trimesh.visual.TextureVisuals(part.uv, materials[index[faces[0]]])
+        if part.seen is not None:
+            geometry.vertex_attributes[SEEN_ATTRIBUTE] = part.seen.astype(np.float32)
+        scene.add_geometry(geometry, node_name=f"part{number:06d}", geom_name=f"part{number:06d}")
+    return scene
+
+
+def glb_bytes(mesh: Mesh, extras: dict[str, Any] | None = None) -> bytes:
+    scene = _to_scene(mesh)
+    scene.metadata.update(extras or {})
+    return scene.export(file_type="glb")

@@ -1,0 +1,1 @@
+"""The work behind each command, from input files to output files."""

@@ -1,0 +1,171 @@
+"""The square of a frame that the engine works in.
+
+It is the image of a virtual camera that is turned to look at the object, with square pixels and no
+distortion. Its cost does not depend on the size of the frame.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from novapose.geometry.arrays import Array
+from novapose.geometry.camera import intrinsics, rays
+from novapose.geometry.frame import Frame
+from novapose.geometry.plane import depth_tolerance, dominant_plane
+from novapose.geometry.transforms import transform
+from novapose.pose.prepared import Prepared
+from novapose.pose.samples import CENTRE
+from novapose.pose.solver import F
+from novapose.pose.tuning import CROP, CROP_HALF_WIDTH
+
+OUTSIDE = -1.0  # the depth of a pixel beyond the frame's edge
+_SURVEY_SIDE = 40  # pixels; the mask is thinned to about this size to find where it is
+_MASK_MARGIN = 1.15
+_LEAST_DEPTH_SHARE = 0.05  # of the mask; with less, the object's distance is taken as unknown
+_OFFSETS = np.arange(CROP, dtype=F) - F(CENTRE)
+
+
+class Survey(NamedTuple):
+    """Where a mask is."""
+
+    direction: Array  # a unit vector through its middle
+    spread: float  # the tangent of the angle from there to its edge
+    distance: float | None  # metres, where it has depth
+
+
+def survey(frame: Frame, mask: Array) -> Survey | None:
+    """Locate a uint8 mask; None if it is empty."""
+    left, top, width, height = cv2.boundingRect(mask)
+    if width == 0:
+        return None
+    step = -(-min(width, height) // _SURVEY_SIDE)
+    rows, columns = np.nonzero(mask[top : top + height : step, left : left + width : step])
+    if len(rows) < _SURVEY_SIDE and step > 1:  # a thin or scattered mask
+        (rows, columns), step = np.nonzero(mask[top : top + height, left : left + width]), 1
+    rows, columns = rows * step + top, columns * step + left
+    sights = rays(np.column_stack([columns, rows]), frame.K, frame.distortion)
+    # A speck far from the object must not widen the crop.
+    offsets = sights - sights.mean(axis=0)
+    squares = np.einsum("ij,ij->i", offsets, offsets)
+    main = squares <= 16 * squares.mean()
+    sights, rows, columns = sights[main], rows[main], columns[main]
+    x, y = sights[:, 0], sights[:, 1]
+    direction = np.array([(x.min() + x.max()) / 2, (y.min() + y.max()) / 2, 1])
+    length = math.sqrt(direction @ direction)
+    direction /= length
+    along = sights @ direction
+    spread = math.sqrt(max((np.einsum("ij,ij->i", sights, sights) / along**2).max() - 1, 0)) + step / frame.K[0, 0]
+    distance = None
+    if frame.depth is not None:
+        ranges = frame.depth[rows, columns] * along
+        ranges = np.sort(ranges[(ranges > 0) & (ranges < np.inf)])
+        if len(ranges) > _LEAST_DEPTH_SHARE * len(rows):
+            distance = float(ranges[len(ranges) // 2])
+    return Survey(direction, spread, distance)
+
+
+@dataclass(frozen=True, eq=False)
+class Crop:
+    """A frame through the virtual camera. Images are made on first use."""
+
+    frame: Frame
+    R_crop_cam: Array
+    focal: float  # pixels
+
+    @classmethod
+    def towards(cls, frame: Frame, direction: Array, spread: float) -> "Crop":
+        """Look along a direction, out to the angle whose tangent is `spread`, by the smallest turn of the camera."""
+        x, y, z = direction / math.sqrt(direction @ direction)
+        k = 1 / (1 + z)
+        R = np.array([[1 - k * x * x, -k * x * y, -x], [-k * x * y, 1 - k * y * y, -y], [x, y, z]])
+        return cls(frame, R, CROP / 2 / spread)
+
+    @classmethod
+    def around(cls, frame: Frame, where: Survey, diameter: float | None) -> "Crop":
+        """Hold a mask, and the parts of an object of this diameter that something may hide."""
+        if diameter is None or where.distance is None:
+            return cls.towards(frame, where.direction, where.spread * _MASK_MARGIN**2)
+        spread = max(where.spread * _MASK_MARGIN, CROP_HALF_WIDTH * diameter / where.distance)
+        return cls.towards(frame, where.direction, spread)
+
+    @property
+    def K(self) -> Array:
+        return intrinsics(self.focal, self.focal, CENTRE, CENTRE)
+
+    @cached_property
+    def zoom(self) -> float:
+        """Pixels of the crop per pixel of the frame."""
+        return self.focal * self.R_crop_cam[2, 2] / math.sqrt(self.frame.K[0, 0] * self.frame.K[1, 1])
+
+    def _sources(self, times: int) -> tuple[Array, Array]:
+        """Where in the frame each pixel lies, for a crop `times` as fine."""
+        side = CROP * times
+        K = intrinsics(self.focal * times, self.focal * times, (side - 1) / 2, (side - 1) / 2)
+        frame = self.frame
+        return cv2.initUndistortRectifyMap(frame.K, frame.distortion, self.R_crop_cam, K, (side, side), cv2.CV_32FC1)
+
+    @cached_property
+    def _map(self) -> tuple[Array, Array]:
+        return self._sources(1)
+
+    @cached_property
+    def rgb(self) -> Array:
+        times = 1 if self.zoom > 0.6 else 2  # against aliasing
+        sources = self._map if times == 1 else self._sources(times)
+        image = cv2.remap(self.frame.rgb, *sources, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return cv2.resize(image, (CROP, CROP), interpolation=cv2.INTER_AREA)
+
+    @cached_property
+    def depth(self) -> Array:
+        """Metres along the virtual camera's axis; 0 where it is missing and OUTSIDE beyond the frame."""
+        u, v = self._map
+        height, width = self.frame.shape
+        if self.frame.depth is None:
+            depth = np.zeros((CROP, CROP), F)
+        else:
+            depth = cv2.remap(self.frame.depth, u, v, cv2.INTER_NEAREST)
+            depth /= np.maximum(self.slopes(self.R_crop_cam[:, 2]), F(1e-3))
+            depth[~((depth > 0) & (depth < np.inf))] = 0
+        if min(u.min(), v.min()) < 0 or u.max() > width - 1 or v.max() > height - 1:
+            depth[(u < -0.5) | (u > width - 0.5) | (v < -0.5) | (v > height - 0.5)] = OUTSIDE
+        return depth
+
+    def cut(self, mask: Array) -> Array:
+        """A uint8 mask of the frame, as a boolean mask of the crop."""
+        if self.zoom < 1:
+            return cv2.remap(mask, *self._map, cv2.INTER_NEAREST) > 0
+        # Enlarged, the mask's stairs are smoothed: interpolate it as 0 and 255 within the window in view.
+        u, v = self._map
+        left, top = max(int(u.min()), 0), max(int(v.min()), 0)
+        window = (mask[top : int(v.max()) + 2, left : int(u.max()) + 2] > 0) * np.uint8(255)
+        return cv2.remap(window, u - left, v - top, cv2.INTER_LINEAR) > 127
+
+    def points(self, columns: Array, rows: Array) -> Array:
+        """N×3 metres in the virtual camera's frame."""
+        depth = self.depth[rows, columns]
+        return np.column_stack([_OFFSETS[columns] * depth / self.focal, _OFFSETS[rows] * depth / self.focal, depth])
+
+    def plane(self, where: Array) -> Array | None:
+        """The plane (n, d) that most of these pixels show, in metres in the virtual camera's frame."""
+        rows, columns = np.nonzero(where[::3, ::3] & (self.depth[::3, ::3] > 0))
+        points = self.points(3 * columns, 3 * rows)
+        return dominant_plane(points, depth_tolerance(float(np.median(points[:, 2])))) if len(points) else None
+
+    def slopes(self, plane: Array) -> Array:
+        """How fast the height above a plane changes with depth, along each pixel's ray."""
+        a, b, c = (plane[:3] / (self.focal, self.focal, 1)).astype(F)
+        return a * _OFFSETS + (b * _OFFSETS + c)[:, None]
+
+    def unit_poses(self, T_cam_obj: Array, model: Prepared) -> Array:
+        """Poses as the engine holds them: 3×4, from the unit frame to the virtual camera, in diameters."""
+        R, t = T_cam_obj[..., :3, :3], T_cam_obj[..., :3, 3]
+        return self.R_crop_cam @ transform(R, (R @ model.centre + t) / model.diameter)[..., :3, :]
+
+    def T_cam_obj(self, pose: Array, model: Prepared) -> Array:
+        """The inverse of `unit_poses`, for one pose."""
+        pose = self.R_crop_cam.T @ pose
+        return transform(pose[:, :3], pose[:, 3] * model.diameter - pose[:, :3] @ model.centre)

@@ -1,0 +1,95 @@
+"""Finding a known object anywhere in a frame, by its colours."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from novapose.geometry.arrays import Array
+from novapose.geometry.camera import intrinsics
+from novapose.geometry.frame import Frame
+from novapose.geometry.mesh import Mesh
+from novapose.geometry.render import render
+from novapose.pose.follow import Sighting, centre, follow_near, sighting
+from novapose.pose.palette import Palette, bins
+from novapose.pose.prepared import Prepared
+from novapose.pose.register import UnusableMask, gather_evidence
+from novapose.pose.segment import Expected, explained
+from novapose.pose.tournament import search
+
+_WIDTH = 320  # pixels, about, of the image that is searched
+_LEAST_ODDS = 1.0
+_DEPTH_STEP = 0.15  # diameters between neighbouring pixels that split two regions
+_SIZE_RANGE = (0.2, 2.5)  # a region's area over the model's smallest and largest silhouettes
+_LEAST_PIXELS = 30
+_MOST_REGIONS = 3
+_WORTH_FOLLOWING = 0.05
+
+
+def thinned(frame: Frame) -> Frame:
+    """A small copy, which outlives a caller's reuse of the frame's buffers."""
+    step = max(1, max(frame.shape) // _WIDTH)
+    (fx, _, cx), (_, fy, cy) = frame.K[:2] / step
+    size = (frame.shape[1] // step, frame.shape[0] // step)
+    shrink = np.array([[step, 0, 0], [0, step, 0]], float)
+
+    def small(image: Array) -> Array:
+        return cv2.warpAffine(image, shrink, size, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
+
+    depth = None if frame.depth is None else small(frame.depth)
+    return replace(frame, rgb=small(frame.rgb), depth=depth, K=intrinsics(fx, fy, cx, cy))
+
+
+def _regions(model: Prepared, frame: Frame, palette: Palette, others: Sequence[Array]) -> Iterator[Array]:
+    """Masks with the object's colours and about its size, the likeliest first."""
+    colours = bins(frame.rgb)
+    odds = cv2.blur(palette.against(colours[::2, ::2]).odds.take(colours), (3, 3))
+    likely = odds > _LEAST_ODDS
+    if np.count_nonzero(likely) < _LEAST_PIXELS:
+        return
+    depth = np.zeros(frame.shape, np.float32) if frame.depth is None else np.nan_to_num(frame.depth, posinf=0)
+    for T_cam_obj in others:
+        hull = Mesh(model.hull.vertices * model.diameter + model.centre, model.hull.faces)
+        drawn = render(hull, T_cam_obj, frame.K, frame.shape).depth
+        own = explained(Expected(np.divide(1, drawn, out=drawn, where=drawn > 0), 0.0), depth, model.diameter)
+        likely &= cv2.dilate(own.view(np.uint8), None) == 0
+    nearest = cv2.erode(np.where(likely & (depth > 0), depth, np.float32(np.inf)), None)
+    likely &= depth - nearest < _DEPTH_STEP * model.diameter
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(likely.view(np.uint8), connectivity=4)
+    areas = stats[1:, cv2.CC_STAT_AREA]
+    found = 0
+    for label in 1 + np.argsort(-areas, kind="stable")[: np.count_nonzero(areas >= _LEAST_PIXELS)]:
+        region = labels == label
+        depths = depth[region & (depth > 0)]
+        if len(depths):
+            area = areas[label - 1] * (np.median(depths) / model.diameter) ** 2 / (frame.K[0, 0] * frame.K[1, 1])
+            if not _SIZE_RANGE[0] * model.views.areas.min() < area < _SIZE_RANGE[1] * model.views.areas.max():
+                continue
+        yield region
+        found += 1
+        if found == _MOST_REGIONS:
+            return
+
+
+def detect(model: Prepared, frame: Frame, palette: Palette, others: Sequence[Array] = ()) -> list[Sighting]:
+    """What may be the object, apart from the instances at the poses `others`."""
+    small, found = thinned(frame), []
+    for region in _regions(model, small, palette, others):
+        try:
+            evidence = gather_evidence(small, region, model.diameter)
+        except UnusableMask:
+            continue
+        history = search(model, evidence)
+        rough = sighting(model, evidence, history[-1])
+        if rough.chance > _WORTH_FOLLOWING:
+            close = follow_near(model, frame, palette, [rough.T_cam_obj], others)
+            if close is not None and not is_among(model, close.T_cam_obj, others):
+                found.append(close)
+    return found
+
+
+def is_among(model: Prepared, T_cam_obj: Array, others: Sequence[Array]) -> bool:
+    """Whether a pose puts the object where one of the others is."""
+    place = centre(model, T_cam_obj)
+    return any(np.linalg.norm(place - centre(model, other)) < 0.15 * model.diameter for other in others)

@@ -1,0 +1,131 @@
+"""What a crop and a mask say about an object, in the form that kernels read."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from novapose.geometry.arrays import Array
+from novapose.pose.appearance import appearance
+from novapose.pose.crop import Crop
+from novapose.pose.samples import CENTRE, PIXEL_ORDER
+from novapose.pose.solver import F
+from novapose.pose.tuning import CROP, MODEL_ERROR, OCCLUDER_GAP
+
+_SHARP_BLUR, _SOFT_BLUR = 0.7, 1.6  # pixels; they match the fine and the coarse field
+_NOISE_SPAN = 3  # pixels; a sensor's noise is correlated over less than this
+_POOR_DEPTH_SHARE = 0.5  # of the mask; with less depth than this, the supporting plane is looked for
+_LEAST_CUT_SHARE = 0.12  # of the mask's edge, for the object to count as partly hidden
+_AROUND = np.ones((9, 9), np.uint8)
+_FLAT_ORDER = PIXEL_ORDER[:, 1].astype(np.intp) * CROP + PIXEL_ORDER[:, 0]
+
+
+class Pixels(NamedTuple):
+    """Images of CROP×CROP float32. Lengths are in diameters."""
+
+    depth: Array  # 0 where missing, negative beyond the frame
+    outside: Array  # signed distance to the mask's edge in pixels, negative within it
+    colour: Array  # three channels of appearance, carried on smoothly past the mask's edge, and a spare one
+    plane: Array  # 4 float32: the supporting plane, or zeros
+    focal: np.float32
+    area: np.float32  # of the mask, in pixels
+    depth_error: np.float32
+    outline_error: np.float32  # pixels
+    occluder_gap: np.float32
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    crop: Crop
+    mask: Array  # CROP×CROP bool
+    outline_error: float = 1.0  # of the mask's edge, in pixels of the frame or of the crop, whichever are larger
+    occluder_gap: float = OCCLUDER_GAP  # how much nearer than the model something must be to hide it
+
+    @cached_property
+    def _places(self) -> Array:
+        return _FLAT_ORDER[self.mask.ravel()[_FLAT_ORDER]]
+
+    @property
+    def area(self) -> int:
+        return len(self._places)
+
+    @cached_property
+    def centroid(self) -> Array:
+        """The mask's mean pixel, from the crop's centre."""
+        rows, columns = np.divmod(self._places, CROP)
+        return np.array([columns.mean(), rows.mean()]) - CENTRE
+
+    @cached_property
+    def points(self) -> Array:
+        """N×3: the masked pixels that have depth, in metres, in PIXEL_ORDER."""
+        rows, columns = np.divmod(self._places[self.crop.depth.ravel()[self._places] > 0], CROP)
+        return self.crop.points(columns, rows)
+
+    @property
+    def depth_share(self) -> float:
+        return len(self.points) / max(self.area, 1)
+
+    @cached_property
+    def outside(self) -> Array:
+        within = self.mask.view(np.uint8)
+        inward = cv2.distanceTransform(within, cv2.DIST_L2, 3)
+        outward = cv2.distanceTransform(1 - within, cv2.DIST_L2, 3)
+        # Distances run between pixel centres; the edge is half a pixel short of the nearest one.
+        return cv2.GaussianBlur(np.clip(outward - inward, -CROP, CROP) + (within - F(0.5)), (3, 3), 0.55)
+
+    def hidden_side(self, diameter: float) -> float | None:
+        """The angle in the image towards which something nearer, or the frame's edge, cuts the mask off."""
+        depth = self.crop.depth
+        own = cv2.erode(np.where(self.mask & (depth > 0), depth, F(np.inf)), _AROUND)
+        rows, columns = np.nonzero((self.outside > 2) & (self.outside < 3.5))
+        beside, own = depth[rows, columns], own[rows, columns]
+        cut = (beside < 0) | ((beside > 0) & (own < np.inf) & (beside < own - 2 * OCCLUDER_GAP * diameter))
+        if cut.sum() <= _LEAST_CUT_SHARE * len(cut):
+            return None
+        x, y = np.array([columns[cut].mean(), rows[cut].mean()]) - CENTRE - self.centroid
+        return math.atan2(y, x)
+
+    @cached_property
+    def noise(self) -> float:
+        """The depth's standard deviation in metres, from the median of its second differences."""
+        span = min(round(_NOISE_SPAN * max(1, self.crop.zoom)), CROP // 8)
+        image = np.where(self.mask, self.crop.depth, 0)[::2]
+        left, middle, right = image[:, : -2 * span], image[:, span:-span], image[:, 2 * span :]
+        bends = np.abs(left + right - 2 * middle)[(left > 0) & (middle > 0) & (right > 0)]
+        return float(np.partition(bends, len(bends) // 2)[len(bends) // 2]) * 1.48 / math.sqrt(6) if len(bends) else 0.0
+
+    @cached_property
+    def plane(self) -> Array | None:
+        """The plane around the mask, if there is one."""
+        return self.crop.plane(self.outside > 2)
+
+    @cached_property
+    def _colours(self) -> tuple[Array, Array]:
+        """Blurred within the mask only, so that the background does not stain the object's edge."""
+        weighted = np.empty((CROP, CROP, 4), F)
+        weighted[..., 3] = np.clip(-self.outside, 1e-3, 1)
+        weighted[..., :3] = appearance(self.crop.rgb) * weighted[..., 3:]
+        sharp = cv2.GaussianBlur(weighted, (3, 3), _SHARP_BLUR)
+        soft = cv2.GaussianBlur(weighted, (7, 7), _SOFT_BLUR)
+        return sharp / sharp[..., 3:], soft / soft[..., 3:]
+
+    def pixels(self, diameter: float) -> tuple[Pixels, Pixels]:
+        """For an object of this diameter: with sharp colours, and with soft ones."""
+        plane = np.zeros(4, F)
+        if self.depth_share < _POOR_DEPTH_SHARE and self.plane is not None:
+            plane[:] = self.plane / (1, 1, 1, diameter)
+        sharp = Pixels(
+            self.crop.depth / F(diameter),
+            self.outside,
+            self._colours[0],
+            plane,
+            F(self.crop.focal),
+            F(max(self.area, 1)),
+            F(math.hypot(self.noise / diameter, MODEL_ERROR)),
+            F(self.outline_error * max(self.crop.zoom, 1)),
+            F(self.occluder_gap),
+        )
+        return sharp, sharp._replace(colour=self._colours[1])

@@ -1,0 +1,92 @@
+"""One step of tracking: from a guess of the pose to the pose in this frame."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from novapose.geometry.arrays import Array
+from novapose.geometry.frame import Frame
+from novapose.pose.crop import Crop
+from novapose.pose.evidence import Evidence
+from novapose.pose.palette import Palette
+from novapose.pose.prepared import Prepared
+from novapose.pose.refine import Stage
+from novapose.pose.score import plausibility
+from novapose.pose.segment import expect, explained, segment
+from novapose.pose.tournament import MIDDLE, ROUGH, Ranking, Round, play, search
+from novapose.pose.tuning import CROP
+
+NEAR, FAR = 0.12, 0.6  # diameters from the guess within which the object is looked for
+_LEAST_SHARE = 0.08  # of the expected silhouette that must be found
+_APPROACH = Round(4, np.inf, MIDDLE._replace(widths=(0.1, 0.08, 0.06, 0.04)))
+_SETTLE = Round(1, 0.0, Stage(768, 160, (0.04, 0.025, 0.02, 0.02), 0.0, rendered=True))
+
+
+class Sighting(NamedTuple):
+    T_cam_obj: Array
+    evidence: Evidence
+    ranking: Ranking
+    chance: float  # that this is the object
+
+    @property
+    def score(self) -> float:
+        return float(self.ranking.scores[0])
+
+
+def centre(model: Prepared, T_cam_obj: Array) -> Array:
+    return T_cam_obj[:3, :3] @ model.centre + T_cam_obj[:3, 3]
+
+
+def crop_at(model: Prepared, frame: Frame, T_cam_obj: Array, reach: float) -> Crop | None:
+    """A crop that holds the object and `reach` diameters around it; None if that is not before the camera."""
+    middle = centre(model, T_cam_obj)
+    distance = float(np.linalg.norm(middle))
+    if not middle[2] > 0.1 * distance:
+        return None
+    return Crop.towards(frame, middle, min((0.52 + reach) * model.diameter / distance, 1.5))
+
+
+def sighting(model: Prepared, evidence: Evidence, ranking: Ranking) -> Sighting:
+    chance = plausibility(ranking.measures[0], evidence.depth_share, model.coloured)
+    return Sighting(evidence.crop.T_cam_obj(ranking.poses[0], model), evidence, ranking, chance)
+
+
+def _evidence_at(
+    model: Prepared, frame: Frame, palette: Palette, guess: Array, reach: float, others: Sequence[Array]
+) -> Evidence | None:
+    crop = crop_at(model, frame, guess, reach)
+    if crop is None:
+        return None
+    taken = np.zeros((CROP, CROP), bool)
+    for other in others:
+        taken |= explained(expect(model, crop, crop.unit_poses(other, model)), crop.depth, model.diameter)
+    expected = expect(model, crop, crop.unit_poses(guess, model))
+    evidence = segment(model, crop, expected, palette, reach, taken)
+    return evidence if evidence.area > max(_LEAST_SHARE * np.count_nonzero(expected.nearness), 16) else None
+
+
+def follow_near(
+    model: Prepared, frame: Frame, palette: Palette, guesses: Sequence[Array], others: Sequence[Array] = ()
+) -> Sighting | None:
+    """Refine from the guesses, looking around the first. `others` are the poses of objects that look the same."""
+    evidence = _evidence_at(model, frame, palette, guesses[0], NEAR, others)
+    if evidence is None:
+        return None
+    poses = evidence.crop.unit_poses(np.array(guesses), model)
+    history = play(model, evidence.pixels(model.diameter), poses, np.zeros(len(poses)), (_APPROACH, _SETTLE))
+    return sighting(model, evidence, history[-1])
+
+
+def follow_far(
+    model: Prepared, frame: Frame, palette: Palette, guess: Array, others: Sequence[Array] = ()
+) -> Sighting | None:
+    """After a jump: search the rotations near the guess's, wherever around it the object's colours are."""
+    evidence = _evidence_at(model, frame, palette, guess, FAR, others)
+    if evidence is None:
+        return None
+    crop = evidence.crop
+    rough = search(
+        model, evidence, near=crop.unit_poses(guess, model)[:, :3], rounds=(Round(48, np.inf, ROUGH), _APPROACH)
+    )
+    return follow_near(model, frame, palette, [crop.T_cam_obj(rough[-1].poses[0], model)], others)

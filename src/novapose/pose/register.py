@@ -1,0 +1,46 @@
+"""A pose from one frame and a mask, with no guess to start from."""
+
+from numpy.typing import ArrayLike
+
+from novapose.errors import InputError
+from novapose.geometry.frame import Frame
+from novapose.pose.crop import Crop, survey
+from novapose.pose.estimate import Estimate, Status, conclude, no_pose
+from novapose.pose.evidence import Evidence
+from novapose.pose.prepared import HasPrepared
+from novapose.pose.tournament import search
+
+_LEAST_PIXELS = 16  # of the frame, in a usable mask
+
+
+class UnusableMask(InputError):
+    """A mask of the right size that shows too little."""
+
+
+def gather_evidence(frame: Frame, mask: ArrayLike, diameter: float | None = None) -> Evidence:
+    """The crop around a mask, with room for an object of this diameter."""
+    mask = frame.checked_mask(mask)
+    where = survey(frame, mask)
+    if where is None:
+        raise UnusableMask("the mask is empty; mark the object's pixels with a nonzero value")
+    crop = Crop.around(frame, where, diameter)
+    evidence = Evidence(crop, crop.cut(mask))
+    if min(evidence.area, evidence.area / crop.zoom**2) < _LEAST_PIXELS:
+        raise UnusableMask("the mask covers too few pixels to show an object; mark all of it")
+    return evidence
+
+
+def register(model: HasPrepared, frame: Frame, mask: ArrayLike) -> Estimate:
+    """Estimate the pose of the object whose visible pixels are nonzero in the H×W mask.
+
+    Without depth the pose comes from the mask and the colours. An empty or tiny mask gives the status `invalid`.
+
+    Raises:
+        InputError: if the mask's size is not the frame's.
+    """
+    prepared = model.prepared
+    try:
+        evidence = gather_evidence(frame, mask, prepared.diameter)
+    except UnusableMask as error:
+        return no_pose(prepared, Status.INVALID, str(error))
+    return conclude(prepared, evidence, search(prepared, evidence))

@@ -1,0 +1,49 @@
+"""From the measures of a hypothesis to its score, and to the chance that it shows the object at all."""
+
+import math
+
+import numpy as np
+
+from novapose.geometry.arrays import Array
+from novapose.pose import compare
+
+
+def _weights(**named: float) -> Array:
+    weights = np.zeros(compare.MEASURES)
+    for name, weight in named.items():
+        weights[getattr(compare, name)] = weight
+    return weights
+
+
+_SCORE = _weights(
+    DEPTH_FIT=1.0,
+    DEPTH_MISS=-0.7,
+    UNCOVERED=-0.8,
+    STRAY=-0.7,
+    HIDDEN=-0.1,
+    OUTLINE_FIT=1.0,
+    COLOUR_FIT=0.6,
+    PRINT_FIT=0.8,
+    HUE_SHIFT=-0.4,
+)
+
+# Log odds: a logistic regression of right poses against poses fitted to other objects' masks, rounded.
+_ODDS = _weights(UNCOVERED=-8, STRAY=-4, HIDDEN=-3, OUTLINE_FIT=12, COLOUR_FIT=6, PRINT_FIT=6, HUE_SHIFT=-7)
+_DEPTH_ODDS = _weights(DEPTH_FIT=6, DEPTH_MISS=-5)
+_ODDS_BIAS, _DEPTH_BIAS, _COLOURLESS_BIAS = -7.5, -2.5, -1.0
+_TELLING_DEPTH = 0.3  # of the mask; with this much, depth counts in full
+
+
+def score(measures: Array) -> Array:
+    """For ranking hypotheses of one object in one frame."""
+    return measures @ _SCORE
+
+
+def logistic(odds: float) -> float:
+    return 0.5 + 0.5 * math.tanh(odds / 2)
+
+
+def plausibility(measures: Array, depth_share: float, coloured: bool) -> float:
+    """The chance that the mask shows this object, about in this pose."""
+    odds = measures @ _ODDS + _ODDS_BIAS + min(depth_share / _TELLING_DEPTH, 1) * (measures @ _DEPTH_ODDS + _DEPTH_BIAS)
+    return logistic(odds + (0 if coloured else _COLOURLESS_BIAS))

@@ -1,0 +1,1 @@
+"""Making and fitting meshes from what the camera saw."""
