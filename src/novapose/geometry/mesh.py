@@ -118,11 +118,11 @@ class Mesh:
         if self.uv is not None and self.face_texture is not None:
             uv, index = self.interpolate(self.uv, face, weights), self.face_texture[face]
             for used in np.unique(index[index >= 0]):
-                colours[index == used] = _texels(self.textures[used], uv[index == used])
+                colours[index == used] = texels(self.textures[used], uv[index == used])
         return colours
 
 
-def _texels(texture: Array, uv: Array) -> Array:
+def texels(texture: Array, uv: Array) -> Array:
     """Bilinear samples of a repeating texture."""
     height, width = texture.shape[:2]
     wrapped = np.where((uv < 0) | (uv > 1), uv % 1, uv)

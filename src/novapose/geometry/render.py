@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from novapose.geometry.arrays import Array
-from novapose.geometry.camera import backproject
+from novapose.geometry.camera import backproject, rays
 from novapose.geometry.mesh import Mesh
 from novapose.geometry.raster import rasterise
 from novapose.geometry.transforms import apply, invert
@@ -36,14 +36,21 @@ class Rendering:
         """N×3: the surface at the pixels of `mask`, in the camera frame."""
         return backproject(self.depth, self.K, self.mask)
 
+    def at(self, pixels: Array) -> tuple[Array, Array, Array]:
+        """At N×2 drawn pixels (column, row): the face, its corners' weights, and the point in the camera frame.
+
+        Each corner's weight is the area of the triangle opposite it.
+        """
+        columns, rows = pixels.T
+        face, points = self.face[rows, columns], rays(pixels, self.K) * self.depth[rows, columns, None]
+        spokes = self.mesh.vertices[self.mesh.faces[face]] - apply(invert(self.T_cam_obj), points)[:, None]
+        opposite = np.cross(spokes[:, [1, 2, 0]], spokes[:, [2, 0, 1]])
+        areas = np.maximum(np.einsum("nkj,nj->nk", opposite, self.mesh.face_normals[face]), 1e-30)
+        return face, areas / areas.sum(axis=1, keepdims=True), points
+
     @cached_property
     def _weights(self) -> Array:
-        """Barycentric weights: each corner's share is the area of the triangle opposite it."""
-        face = self.face[self.mask]
-        spokes = self.mesh.vertices[self.mesh.faces[face]] - apply(invert(self.T_cam_obj), self.points)[:, None]
-        opposite = np.cross(np.roll(spokes, -1, axis=1), np.roll(spokes, -2, axis=1))
-        areas = np.maximum(np.einsum("nkj,nj->nk", opposite, self.mesh.face_normals[face]), 1e-30)
-        return areas / areas.sum(axis=1, keepdims=True)
+        return self.at(np.argwhere(self.mask)[:, ::-1])[1]
 
     @cached_property
     def rgb(self) -> Array:

@@ -44,6 +44,11 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def unfinished(folder: Path) -> list[tuple[Path, Path]]:
+    """The temporary files that a killed `replacing` left, each with the path that it was to take."""
+    return [(path, path.with_name(path.name[1:-14])) for path in folder.glob(f".?*.{'[0-9a-f]' * 8}.part")]
+
+
 def write_bytes(path: Path, data: bytes) -> None:
     """Write all of a file or none of it."""
     with replacing(path) as temporary:
@@ -78,6 +83,12 @@ def by_stem(folder: Path, suffixes: Iterable[str]) -> dict[str, Path]:
         if found.setdefault(path.stem, path) != path:
             raise InputError(f"{folder}: {found[path.stem].name} and {path.name} are the same frame; keep one of them")
     return found
+
+
+def subfolders(folder: Path) -> list[Path]:
+    """The visible ones, in natural order. Empty if the folder is absent."""
+    entries = sorted(folder.iterdir()) if folder.is_dir() else []
+    return sorted((path for path in entries if path.is_dir() and not path.name.startswith(".")), key=natural_order)
 
 
 def child(folder: Path, *names: str) -> Path:

@@ -1,4 +1,4 @@
-"""Mesh files: OBJ, PLY, glTF, STL and OFF, through trimesh."""
+"""Reading mesh files: OBJ, PLY, glTF, STL and OFF, through trimesh."""
 
 import logging
 from pathlib import Path, PureWindowsPath
@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 import trimesh
-from PIL import Image
 
 from novapose.errors import InputError, naming
 from novapose.geometry.arrays import Array
 from novapose.geometry.mesh import Mesh, join
-from novapose.io.files import checked_size, child
+from novapose.io.files import checked_size, child, listing
 
 MESH_SUFFIXES = (".obj", ".ply", ".glb", ".gltf", ".stl", ".off")
 MAX_MESH_BYTES = 1 << 30
@@ -46,6 +45,15 @@ class _Beside(trimesh.resolvers.FilePathResolver):
         raise FileNotFoundError(name)
 
     __getitem__ = get
+
+
+def only_mesh(folder: Path) -> Path | None:
+    """The one mesh in a folder; of several, the one with FoundationPose's name for it."""
+    found = listing(folder, MESH_SUFFIXES)
+    found = [path for path in found if path.name.lower() == "textured_simple.obj"] or found
+    if len(found) > 1:
+        raise InputError(f"{folder}: holds several meshes ({found[0].name}, {found[1].name}); keep or name just one")
+    return found[0] if found else None
 
 
 def read_mesh(path: Path) -> Mesh:
@@ -110,28 +118,3 @@ def _from_trimesh(part: Any, images: dict[int, Array]) -> Mesh:
     if plain is None and "kd" in getattr(material, "kwargs", {}):
         plain = material.diffuse
     return Mesh(vertices, faces, None if plain is None else np.tile(np.uint8(plain[:3]), (len(vertices), 1)), seen=seen)
-
-
-def _to_scene(mesh: Mesh) -> Any:
-    """One part for each run of faces that share a texture, named so that they read back in order."""
-    index = np.full(len(mesh.faces), -1) if mesh.face_texture is None else mesh.face_texture
-    materials = [
-        trimesh.visual.material.PBRMaterial(baseColorTexture=Image.fromarray(texture), metallicFactor=0.0)
-        for texture in mesh.textures
-    ]
-    scene = trimesh.Scene()
-    for number, faces in enumerate(np.split(np.arange(len(index)), np.flatnonzero(np.diff(index)) + 1)):
-        part = mesh.with_faces(faces)
-        geometry = trimesh.Trimesh(part.vertices, part.faces, vertex_colors=part.colours, process=False)
-        if index[faces[0]] >= 0:
-            geometry.visual = trimesh.visual.TextureVisuals(part.uv, materials[index[faces[0]]])
-        if part.seen is not None:
-            geometry.vertex_attributes[SEEN_ATTRIBUTE] = part.seen.astype(np.float32)
-        scene.add_geometry(geometry, node_name=f"part{number:06d}", geom_name=f"part{number:06d}")
-    return scene
-
-
-def glb_bytes(mesh: Mesh, extras: dict[str, Any] | None = None) -> bytes:
-    scene = _to_scene(mesh)
-    scene.metadata.update(extras or {})
-    return scene.export(file_type="glb")

@@ -114,10 +114,13 @@ class Crop:
 
     @cached_property
     def rgb(self) -> Array:
-        times = 1 if self.zoom > 0.6 else 2  # against aliasing
+        if self.zoom > 0.6:
+            return self.finer_rgb(1)
+        return cv2.resize(self.finer_rgb(2), (CROP, CROP), interpolation=cv2.INTER_AREA)  # against aliasing
+
+    def finer_rgb(self, times: int) -> Array:
         sources = self._map if times == 1 else self._sources(times)
-        image = cv2.remap(self.frame.rgb, *sources, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        return cv2.resize(image, (CROP, CROP), interpolation=cv2.INTER_AREA)
+        return cv2.remap(self.frame.rgb, *sources, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
     @cached_property
     def depth(self) -> Array:

@@ -23,6 +23,14 @@ _AROUND = np.ones((9, 9), np.uint8)
 _FLAT_ORDER = PIXEL_ORDER[:, 1].astype(np.intp) * CROP + PIXEL_ORDER[:, 0]
 
 
+def edge_distance(mask: Array) -> Array:
+    """The signed distance in pixels to a boolean mask's edge, negative within it."""
+    within = mask.view(np.uint8)
+    inward, outward = (cv2.distanceTransform(image, cv2.DIST_L2, 3) for image in (within, 1 - within))
+    # Distances run between pixel centres; the edge is half a pixel short of the nearest one.
+    return cv2.GaussianBlur(np.clip(outward - inward, -CROP, CROP) + (within - F(0.5)), (3, 3), 0.55)
+
+
 class Pixels(NamedTuple):
     """Images of CROP×CROP float32. Lengths are in diameters."""
 
@@ -70,11 +78,7 @@ class Evidence:
 
     @cached_property
     def outside(self) -> Array:
-        within = self.mask.view(np.uint8)
-        inward = cv2.distanceTransform(within, cv2.DIST_L2, 3)
-        outward = cv2.distanceTransform(1 - within, cv2.DIST_L2, 3)
-        # Distances run between pixel centres; the edge is half a pixel short of the nearest one.
-        return cv2.GaussianBlur(np.clip(outward - inward, -CROP, CROP) + (within - F(0.5)), (3, 3), 0.55)
+        return edge_distance(self.mask)
 
     def hidden_side(self, diameter: float) -> float | None:
         """The angle in the image towards which something nearer, or the frame's edge, cuts the mask off."""

@@ -9,11 +9,11 @@ import numpy as np
 from novapose._threads import share
 from novapose.geometry.arrays import Array
 from novapose.geometry.mesh import Mesh
-from novapose.geometry.simplify import simplified
+from novapose.geometry.remesh import simplified
 from novapose.geometry.symmetry import Symmetry
 from novapose.geometry.transforms import looking_along, scaling, sphere_directions, transform
 from novapose.pose.appearance import appearance
-from novapose.pose.field import COLOUR, NORMAL, ONE_SIDED, Field, build_field
+from novapose.pose.field import COLOUR, COLUMNS, NORMAL, ONE_SIDED, TRUST, Field, build_field
 from novapose.pose.orient import outward
 from novapose.pose.samples import Hull, Views, draw_views, new_canvas, new_views
 from novapose.pose.solver import F
@@ -41,6 +41,7 @@ class Prepared:
     views: Views  # of the coarse field
     coloured: bool
     symmetry: Symmetry
+    floor: Array | None = None  # the plane (n, d) that a model with guessed parts was seen to stand on
     memo: dict[Any, Any] = field(default_factory=dict, repr=False)  # what the search derives on first use
 
     @property
@@ -65,6 +66,18 @@ class Prepared:
     def with_symmetry(self, symmetry: Symmetry) -> "Prepared":
         """With a symmetry of the unit frame."""
         return replace(self, symmetry=symmetry, memo={})
+
+    def standing_on(self, floor: Array | None) -> "Prepared":
+        """With a plane of the object frame as its floor."""
+        return replace(self, floor=None if floor is None else floor @ self.T_obj_unit / self.diameter)
+
+    def trusted(self, trust: float) -> "Prepared":
+        """As if all its surface had been seen only this well."""
+        fine, coarse = (
+            part._replace(surfels=np.where(np.arange(COLUMNS) == TRUST, F(trust), part.surfels))
+            for part in (self.fine, self.coarse)
+        )
+        return replace(self, fine=fine, coarse=coarse)
 
     def scaled(self, factor: float) -> "Prepared":
         """As if the mesh had been scaled about its origin."""

@@ -23,7 +23,7 @@ def find_symmetry(model: Prepared) -> Symmetry:
     surfels = np.random.default_rng(0).permutation(model.fine.surfels)[:4000].astype(float)
     if surfels[:, TRUST].mean() < 0.99:
         return Symmetry()
-    axes, centre = _spin_axes(surfels)
+    axes, centre = spin_axes(surfels[:, :3], surfels[:, NORMAL : NORMAL + 3])
     heights = (model.hull.vertices - centre) @ axes[0]
     centre = centre + axes[0] * (heights.min() + heights.max()) / 2
     spins = [axis for axis in axes if all(_holds(model, surfels, _turn(axis * a, centre)) for a in _TEST_ANGLES)]
@@ -39,9 +39,8 @@ def _turn(vector: Array, centre: Array) -> Array:
     return transform(R, centre - R @ centre)
 
 
-def _spin_axes(surfels: Array) -> tuple[Array, Array]:
+def spin_axes(points: Array, normals: Array) -> tuple[Array, Array]:
     """The three directions about which a turn moves the surface least along its normals, and a point on the first."""
-    points, normals = surfels[:, :3], surfels[:, NORMAL : NORMAL + 3]
     middle = points.mean(axis=0)
     moments = np.cross(points - middle, normals)
     shifts = -np.linalg.solve(normals.T @ normals + np.eye(3), normals.T @ moments)  # the best v for each ω

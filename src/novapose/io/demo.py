@@ -1,0 +1,118 @@
+"""FoundationPose's demo folder, and YCBInEOAT's, which adds true poses."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from novapose.errors import InputError
+from novapose.geometry.arrays import Array
+from novapose.geometry.frame import Frame
+from novapose.geometry.mesh import Mesh
+from novapose.io.cameras import Camera, read_camera
+from novapose.io.files import by_stem, child, listing
+from novapose.io.images import MAP_SUFFIXES, PICTURE_SUFFIXES, depth_bytes, picture_bytes
+from novapose.io.records import DataSet, Instance, MaskFile, ObjectInfo, Shot
+from novapose.io.text import matrix_text, read_matrix
+
+OBJECT = 1  # the id of a demo folder's only object
+_CAMERA_FILES = ("cam_K.txt", "camera_info.yaml", "camera.yaml", "intrinsics.json", "scene_camera.json", "camera.json")
+
+
+def is_demo(root: Path) -> bool:
+    return child(root, "rgb", "color").is_dir()
+
+
+def scene_camera(root: Path, path: Path | None = None) -> Camera:
+    path = path or child(root, *_CAMERA_FILES)
+    if not path.exists():
+        raise InputError(f"{path}: no such file; write the 3×3 camera matrix there, or name a file with --camera")
+    return read_camera(path)
+
+
+def read_demo(root: Path, camera_file: Path | None = None, metres_per_step: float | None = None) -> DataSet:
+    """Files of one frame have the same stem."""
+    if not root.is_dir():
+        raise InputError(f"{root}: no such folder")
+    images = by_stem(child(root, "rgb", "color"), PICTURE_SUFFIXES)
+    if not images:
+        raise InputError(f"{root}: has no pictures in rgb/; a scene needs rgb/, depth/, masks/ and cam_K.txt")
+    camera = scene_camera(root, camera_file)
+    camera = camera._replace(metres_per_step=metres_per_step or camera.metres_per_step)
+    depth_folder = child(root, "depth")
+    depths, masks = frame_files(depth_folder, images), frame_files(child(root, "masks", "gt_mask", "mask"), images)
+    if depth_folder.is_dir() and not depths:
+        raise InputError(f"{depth_folder}: holds no depth images; use {', '.join(MAP_SUFFIXES)}")
+    truths = _truths(child(root, "annotated_poses"), list(images))
+    moves = frame_files(child(root, "cam_in_world"), images, (".txt",))
+    shots = [
+        Shot(
+            1,
+            number,
+            stem,
+            camera,
+            path,
+            depths.get(stem, depth_folder / f"{stem}.png") if depths else None,
+            [Instance(OBJECT, MaskFile(masks[stem]) if stem in masks else None, partial(truths, stem))],
+            camera_pose=moves.get(stem),
+        )
+        for number, (stem, path) in enumerate(images.items())
+    ]
+    return DataSet(root, "demo", shots, {OBJECT: ObjectInfo(root.resolve().name or "object", None, 1.0)})
+
+
+def with_its_mesh(data: DataSet) -> DataSet:
+    """A demo folder's data with the mesh in its `mesh/`, if there is one."""
+    folder = child(data.root, "mesh")
+    if not folder.is_dir():
+        return data
+    from novapose.io.meshes import only_mesh
+
+    return replace(data, objects={OBJECT: replace(data.objects[OBJECT], mesh=only_mesh(folder))})
+
+
+def frame_files(folder: Path, frames: dict[str, Path], suffixes: tuple[str, ...] = MAP_SUFFIXES) -> dict[str, Path]:
+    """A folder's files by stem. It is an error if it has some and none is named after a frame."""
+    files = by_stem(folder, suffixes)
+    if files and not files.keys() & frames.keys():
+        raise InputError(
+            f"{folder}: no file here is named after a colour image ({next(iter(files))} against {next(iter(frames))}); "
+            "give the files of one frame the same name"
+        )
+    return files
+
+
+def _truths(folder: Path, stems: list[str]) -> "partial[Array | None]":
+    files = {path.stem: path for path in listing(folder, (".txt",))}
+    # YCBInEOAT numbers its poses and names its images by time, so only their order can pair them.
+    if files and not files.keys() & set(stems) and len(files) == len(stems):
+        files = dict(zip(stems, files.values(), strict=True))
+    return partial(_truth, folder, files, not files or bool(files.keys() & set(stems)))
+
+
+def _truth(folder: Path, files: dict[str, Path], paired: bool, stem: str) -> Array | None:
+    if not paired:
+        raise InputError(f"{folder}: its {len(files)} poses match the images in neither name nor number")
+    return read_matrix(files[stem], 4) if stem in files else None
+
+
+def frame_contents(stem: str, frame: Frame) -> Iterator[tuple[str, bytes]]:
+    """The colour and depth files of a frame, in any layout that has rgb/ and depth/."""
+    yield f"rgb/{stem}.png", picture_bytes(frame.rgb)
+    if frame.depth is not None:
+        yield f"depth/{stem}.png", depth_bytes(frame.depth)
+
+
+def instance_contents(stem: str, mask: Array | None, T_cam_obj: Array | None) -> Iterator[tuple[str, bytes]]:
+    if mask is not None:
+        yield f"masks/{stem}.png", picture_bytes(mask > 0)
+    if T_cam_obj is not None:
+        yield f"annotated_poses/{stem}.txt", matrix_text(T_cam_obj).encode()
+
+
+def scene_contents(K: Array, mesh: Mesh | None) -> Iterator[tuple[str, bytes]]:
+    yield "cam_K.txt", matrix_text(K).encode()
+    if mesh is not None:
+        from novapose.io.mesh_export import mesh_files
+
+        yield from ((f"mesh/{name}", data) for name, data in mesh_files(mesh, "textured_simple.obj").items())

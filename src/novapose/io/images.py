@@ -1,0 +1,129 @@
+"""Colour images, depth images and masks."""
+
+import warnings
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from novapose.errors import InputError
+from novapose.geometry.arrays import Array
+from novapose.geometry.frame import MAX_SIDE
+from novapose.geometry.units import MM
+from novapose.io.files import checked_size
+
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".ppm", ".pgm")
+MAP_SUFFIXES = (*PICTURE_SUFFIXES, ".npy")  # of depth images and masks
+MAX_PIXELS = 80_000_000
+_MAX_BYTES = 1 << 30
+_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "PPM")
+_MOST_METRES = 50.0  # floats whose median is above this are millimetres
+
+
+def _check_shape(path: Path, height: int, width: int) -> None:
+    if max(height, width) > MAX_SIDE or height * width > MAX_PIXELS:
+        raise InputError(
+            f"{path}: the image is {width}×{height}; scale it to at most {MAX_SIDE} pixels a side "
+            f"and {MAX_PIXELS // 10**6} million in all"
+        )
+
+
+def open_picture(path: Path) -> Image.Image:
+    """A decoded picture. Its size is checked from the header first."""
+    checked_size(path, _MAX_BYTES)
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            image = Image.open(path, formats=_FORMATS)
+        with image:
+            _check_shape(path, image.height, image.width)
+            image.load()
+    except Image.DecompressionBombError:
+        raise InputError(f"{path}: the image has over {MAX_PIXELS // 10**6} million pixels; scale it down") from None
+    except (InputError, PermissionError):
+        raise
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"{path}: not a picture that can be read, or a damaged one; save it again") from error
+    return image
+
+
+def read_array(path: Path) -> Array:
+    """The numbers of a picture or of a `.npy` file, as they are stored."""
+    if path.suffix.lower() != ".npy":
+        return np.asarray(open_picture(path))
+    checked_size(path, _MAX_BYTES)
+    try:
+        array = np.lib.format.open_memmap(path, mode="r")
+    except (ValueError, EOFError) as error:
+        raise InputError(f"{path}: not a plain NumPy array, or a damaged one; save it with numpy.save") from error
+    array = array.squeeze()
+    if array.ndim != 2 or array.dtype.kind not in "biuf":
+        raise InputError(f"{path}: expected H×W numbers, got shape {array.shape} of {array.dtype}")
+    _check_shape(path, *array.shape)
+    return np.array(array)
+
+
+def as_rgb(image: Image.Image) -> Array:
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip
+        grey = np.asarray(image)
+        image = Image.fromarray((grey >> max(int(grey.max()).bit_length() - 8, 0)).astype(np.uint8))
+    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def read_rgb(path: Path) -> Array:
+    return as_rgb(open_picture(path))
+
+
+def read_depth(path: Path, metres_per_step: float | None = None) -> Array:
+    """Float32 metres. By default whole numbers are millimetres, and floats are metres unless too large for that."""
+    values = read_array(path)
+    if values.dtype.itemsize == 1:
+        raise InputError(f"{path}: this is an 8-bit picture, not depth; save 16-bit millimetres or float metres")
+    if values.ndim != 2:
+        raise InputError(f"{path}: depth must have one channel, got {values.shape[2]}")
+    if metres_per_step is None:
+        metres_per_step = MM
+        if values.dtype.kind == "f":
+            known = values[np.isfinite(values) & (values > 0)]
+            metres_per_step = MM if known.size and np.median(known[:: -(-known.size // 999)]) > _MOST_METRES else 1.0
+    return values.astype(np.float32) * np.float32(metres_per_step)
+
+
+def read_mask(path: Path) -> Array:
+    """True for the object: any nonzero value, or the opaque part of a picture with transparency."""
+    return read_array(path) > 0 if path.suffix.lower() == ".npy" else as_mask(open_picture(path))
+
+
+def alpha_mask(image: Image.Image) -> Array | None:
+    """The opaque part of a picture that is partly transparent."""
+    if not image.has_transparency_data:
+        return None
+    opaque = np.asarray(image.convert("RGBA").getchannel("A")) > 127
+    return None if opaque.all() or not opaque.any() else opaque
+
+
+def as_mask(image: Image.Image) -> Array:
+    if (opaque := alpha_mask(image)) is not None:
+        return opaque
+    values = np.asarray(image.convert("RGB") if image.mode in ("LA", "RGBA", "CMYK") else image)
+    if values.ndim == 3:
+        values = np.maximum(np.maximum(values[..., 0], values[..., 1]), values[..., 2])
+    if image.mode == "P":  # the background is whichever entry is black, else the first
+        black = np.flatnonzero(~np.reshape(image.getpalette() or [], (-1, 3)).any(axis=1))
+        if len(black) and black[0] != 0 and (values == black[0]).any():
+            return values != black[0]
+    return values > (values.max() // 2 if image.format == "JPEG" else 0)  # compression leaves a haze around the edge
+
+
+def picture_bytes(image: Array, suffix: str = ".png") -> bytes:
+    """An RGB image, a 16-bit image or a boolean mask, encoded."""
+    if image.dtype == bool:
+        image = image * np.uint8(255)
+    image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
+    return cv2.imencode(suffix, image, [cv2.IMWRITE_JPEG_QUALITY, 85] if suffix == ".jpg" else [])[1].tobytes()
+
+
+def depth_bytes(depth: Array) -> bytes:
+    """A PNG of whole millimetres. What 16 bits cannot hold counts as missing."""
+    steps = np.rint(depth / MM)
+    return picture_bytes(np.where((steps > 0) & (steps < 2**16), steps, 0).astype(np.uint16))

@@ -1,0 +1,28 @@
+"""Telling the layouts apart."""
+
+from pathlib import Path
+
+from novapose.errors import InputError
+from novapose.io import bop, demo, hots, linemod
+from novapose.io.records import DataSet
+from novapose.io.sizes import Sizes
+
+
+def read_dataset(root: Path, split: str = "test", *, sizes: Sizes | None = None, with_images: bool = True) -> DataSet:
+    """A data set in any layout. Only BOP has splits. Without `with_images`, frames that are only annotated count too."""
+    if not root.is_dir():
+        raise InputError(f"{root}: no such folder")
+    if bop.splits(root):
+        return bop.read_bop(root, split)
+    if split != "test":
+        raise InputError(f"{root}: has no split named {split}; only the BOP layout has splits")
+    if linemod.sequences(root):
+        return linemod.read_linemod(root, with_images=with_images)
+    if hots.is_hots(root):
+        return hots.read_hots(root, sizes)
+    if demo.is_demo(root):
+        return demo.with_its_mesh(demo.read_demo(root))
+    raise InputError(
+        f"{root}: not a known layout; expected BOP (test/000001/scene_camera.json), LINEMOD (data/01/info.yml), "
+        "HOTS (HOTS_v1/scene) or a demo folder (rgb/)"
+    )

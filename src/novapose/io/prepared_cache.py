@@ -1,0 +1,51 @@
+"""Prepared models, kept on disk by the content of their meshes. Losing the cache costs only time."""
+
+import contextlib
+import hashlib
+import zipfile
+from typing import Any
+
+import numpy as np
+
+from novapose._jit import cache_folder, source_stamp
+from novapose.geometry.mesh import Mesh
+from novapose.geometry.symmetry import Symmetry
+from novapose.io.files import replacing
+from novapose.pose.field import Field
+from novapose.pose.prepared import Prepared, prepare
+from novapose.pose.samples import Hull, Views
+from novapose.pose.self_similarity import find_symmetry
+
+_MOST_BYTES = 512 << 20
+_PARTS: dict[str, Any] = {"hull": Hull, "fine": Field, "coarse": Field, "views": Views}
+_SYMMETRY = ("discrete", "axes", "offsets")
+
+
+def fingerprint(mesh: Mesh) -> str:
+    digest = hashlib.sha256()
+    for array in (mesh.vertices, mesh.faces, mesh.colours, mesh.uv, mesh.face_texture, mesh.seen, *mesh.textures):
+        digest.update(b"-" if array is None else repr((array.shape, array.dtype)).encode())
+        digest.update(b"" if array is None else np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:32]
+
+
+def prepared_with_symmetry(mesh: Mesh, seed: int) -> Prepared:
+    folder = cache_folder() / "prepared"
+    path = folder / f"{source_stamp(__name__)}-{fingerprint(mesh)}-{seed}.npz"
+    with contextlib.suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile), np.load(path) as stored:
+        parts = {name: kind(*(stored[f"{name}.{f}"][()] for f in kind._fields)) for name, kind in _PARTS.items()}
+        symmetry = Symmetry(*(stored[name] for name in _SYMMETRY))
+        diameter, coloured = float(stored["diameter"]), bool(stored["coloured"])
+        return Prepared(stored["centre"], diameter, coloured=coloured, symmetry=symmetry, **parts)
+    model = prepare(mesh, seed)
+    model = model.with_symmetry(find_symmetry(model))
+    arrays = {f"{name}.{field}": value for name in _PARTS for field, value in getattr(model, name)._asdict().items()}
+    arrays |= {name: getattr(model.symmetry, name) for name in _SYMMETRY}
+    with contextlib.suppress(OSError):
+        with replacing(path) as temporary, temporary.open("wb") as stream:
+            np.savez(stream, centre=model.centre, diameter=model.diameter, coloured=model.coloured, **arrays)
+        files = sorted(folder.glob(f"{'[0-9a-f]' * 16}-*.npz"), key=lambda file: -file.stat().st_mtime)
+        for file, total in zip(files, np.cumsum([file.stat().st_size for file in files]), strict=True):
+            if total > _MOST_BYTES:
+                file.unlink()
+    return model

@@ -1,0 +1,141 @@
+"""What every layout is read into. Images, masks and meshes stay on disk until they are asked for."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from novapose.errors import InputError, naming
+from novapose.geometry.arrays import Array
+from novapose.geometry.frame import Frame
+from novapose.geometry.mesh import Mesh
+from novapose.geometry.symmetry import Symmetry
+from novapose.geometry.transforms import checked_pose, scaling
+from novapose.io.cameras import Camera
+from novapose.io.images import read_depth, read_mask, read_rgb
+from novapose.io.text import read_matrix
+
+
+@dataclass(frozen=True)
+class MaskFile:
+    path: Path
+
+    def __call__(self) -> Array:
+        return read_mask(self.path)
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    """One object in one image. Only evaluation and conversion may read `truth`."""
+
+    object: int
+    mask: Callable[[], Array] | None = None
+    truth: Callable[[], Array | None] = lambda: None  # T_cam_obj in metres
+    visible: float = 1.0  # the share of it that is in view, or a detector's score
+
+    def read_mask(self, frame: Frame) -> Array:
+        if self.mask is None:
+            raise InputError(f"object {self.object} has no mask in this image")
+        mask = self.mask()
+        with naming(self.mask):
+            return frame.checked_mask(mask)
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """One image with all that is known of it.
+
+    Attributes:
+        number: its id within its scene.
+        name: its file's stem.
+        wanted: how many instances of each object are targets, the most visible first. None means all.
+    """
+
+    scene: int
+    number: int
+    name: str
+    camera: Camera
+    rgb: Path
+    depth: Path | None = None
+    instances: Sequence[Instance] = ()
+    wanted: dict[int, int] | None = None
+    camera_pose: Path | None = None
+
+    def frame(self, *, depth: bool = True) -> Frame:
+        rgb, camera = read_rgb(self.rgb), self.camera
+        if camera.shape not in (None, rgb.shape[:2]):
+            raise InputError(
+                f"{self.rgb}: the image is {rgb.shape[1]}×{rgb.shape[0]} but the camera file is for another size; "
+                "give the intrinsics for this resolution"
+            )
+        metres = self.read_depth() if depth else None
+        T_world_cam = None
+        if self.camera_pose is not None:
+            T_world_cam = checked_pose(read_matrix(self.camera_pose, 4), str(self.camera_pose))
+        with naming(self.rgb if metres is None else self.depth):
+            return Frame(rgb, metres, camera.K, distortion=camera.distortion, T_world_cam=T_world_cam)
+
+    def read_depth(self) -> Array | None:
+        return None if self.depth is None else read_depth(self.depth, self.camera.metres_per_step)
+
+    @property
+    def targets(self) -> list[Instance]:
+        if self.wanted is None:
+            return list(self.instances)
+        ranked = sorted(self.instances, key=lambda instance: -instance.visible)
+        return [i for object_id, n in self.wanted.items() for i in [i for i in ranked if i.object == object_id][:n]]
+
+
+@dataclass(frozen=True, eq=False)
+class ObjectInfo:
+    """One object of a data set. Lengths are in metres.
+
+    Attributes:
+        metres_per_unit: of its mesh files; None if their scale is arbitrary.
+        size: the longest side that a mesh of arbitrary scale should get.
+        eval_mesh: a resampled mesh for measuring errors.
+        adds: whether convention scores it by ADD-S, although it declares no symmetry.
+    """
+
+    name: str
+    mesh: Path | None = None
+    metres_per_unit: float | None = None
+    size: float | None = None
+    eval_mesh: Path | None = None
+    diameter: float | None = None
+    symmetry: Symmetry = field(default_factory=Symmetry)
+    adds: bool = False
+
+    def metric_mesh(self, *, for_errors: bool = False) -> Mesh | None:
+        from novapose.io.meshes import read_mesh
+        from novapose.shape.normalise import normalising
+
+        path = (self.eval_mesh or self.mesh) if for_errors else self.mesh
+        if path is None:
+            return None
+        mesh = read_mesh(path)
+        T = normalising(mesh, size=self.size) if self.metres_per_unit is None else scaling(self.metres_per_unit)
+        return mesh.transformed(T)
+
+
+@dataclass(frozen=True, eq=False)
+class DataSet:
+    root: Path
+    layout: str
+    shots: Sequence[Shot]
+    objects: dict[int, ObjectInfo]
+    skipped: dict[str, str] = field(default_factory=dict)  # images that cannot be used, with the reason
+
+    def only(self, scenes: Collection[int] | None = None, objects: Collection[int] | None = None) -> "DataSet":
+        """The images of these scenes that show these objects as targets."""
+        present = {shot.scene for shot in self.shots}
+        for kind, asked, known in (("scene", scenes, present), ("object", objects, set(self.objects))):
+            if absent := sorted(set(asked or ()) - known):
+                raise InputError(f"{self.root}: has no {kind} {absent[0]}; it has {', '.join(map(str, sorted(known)))}")
+        shots = [shot for shot in self.shots if not scenes or shot.scene in scenes]
+        if objects:
+            shots = [replace(s, instances=[i for i in s.instances if i.object in objects]) for s in shots]
+            shots = [shot for shot in shots if shot.targets]
+        return replace(self, shots=shots, objects={k: v for k, v in self.objects.items() if not objects or k in objects})
