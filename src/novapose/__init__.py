@@ -9,17 +9,32 @@ if TYPE_CHECKING:
     from novapose._threads import set_threads
     from novapose.geometry.frame import Frame
     from novapose.geometry.symmetry import Symmetry
+    from novapose.learning import Learner, LearningTracker
     from novapose.model import Model
     from novapose.pose.estimate import Estimate, Status
     from novapose.pose.register import register
     from novapose.pose.track import Tracker
 
-__all__ = ["Estimate", "Frame", "InputError", "Model", "Status", "Symmetry", "Tracker", "register", "set_threads"]
+__all__ = [
+    "Estimate",
+    "Frame",
+    "InputError",
+    "Learner",
+    "LearningTracker",
+    "Model",
+    "Status",
+    "Symmetry",
+    "Tracker",
+    "register",
+    "set_threads",
+]
 
 # Names load on first use, so that the command's help does not wait for NumPy and Numba.
 _HOMES = {
     "Estimate": "pose.estimate",
     "Frame": "geometry.frame",
+    "Learner": "learning",
+    "LearningTracker": "learning",
     "Model": "model",
     "Status": "pose.estimate",
     "Symmetry": "geometry.symmetry",

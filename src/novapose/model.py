@@ -123,7 +123,9 @@ class Model:
         symmetry = None
         if (s := stored.symmetry) is not None:
             symmetry = Symmetry(np.reshape(s.discrete, (-1, 4, 4)), *np.reshape([s.axes, s.offsets], (2, -1, 3)))
-        return cls(mesh, np.array(stored.T_obj_source), stored.source, stored.note, T_cam_obj, floor, symmetry, stored.seed)
+        return cls(
+            mesh, np.array(stored.T_obj_source), stored.source, stored.note, T_cam_obj, floor, symmetry, stored.seed
+        )
 
     def to_glb(self) -> bytes:
         from novapose.io.mesh_export import glb_bytes
@@ -131,7 +133,9 @@ class Model:
         symmetry = self.declared_symmetry
         entry: dict[str, Any] = {name: getattr(self, name, None) for name in Stored.__struct_fields__}
         entry["version"] = VERSION
-        entry["symmetry"] = None if symmetry is None else {n: getattr(symmetry, n) for n in ("discrete", "axes", "offsets")}
+        entry["symmetry"] = (
+            None if symmetry is None else {n: getattr(symmetry, n) for n in ("discrete", "axes", "offsets")}
+        )
         return glb_bytes(self.mesh, {KEY: msgspec.to_builtins(entry, enc_hook=lambda array: array.tolist())})
 
     def save(self, path: str | os.PathLike[str]) -> None:

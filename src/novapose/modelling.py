@@ -1,6 +1,5 @@
 """Deciding how a mesh, a view, or both become a model."""
 
-import logging
 from dataclasses import replace
 from typing import get_args
 
@@ -15,24 +14,23 @@ from novapose.geometry.transforms import scaling
 from novapose.geometry.units import metres_per
 from novapose.io.prepared_cache import prepared_with_symmetry
 from novapose.model import Fit, Model
-from novapose.pose.compare import DEPTH_FIT, OUTLINE_FIT
 from novapose.pose.evidence import Evidence
 from novapose.pose.prepared import Prepared
 from novapose.pose.register import gather_evidence
+from novapose.pose.score import fits_closely
 from novapose.shape.normalise import without_floaters
 from novapose.shape.observe import Observation, observe
 from novapose.shape.scale import Sized, best_scale, check_units, recognised_unit
 
 _SIZES = (1e-3, 100.0)  # metres; a mesh outside these has the wrong units
-_RIGHT = 0.0
+_SAME_OBJECT = 1.68  # the least merit of a mesh of the object in view, once it is repaired
+_WORTH_BENDING = 0.08  # the least gain in merit
 _GUESSES = {
     "round": "as a round object",
     "mirror": "by a mirror symmetry",
     "box": "as a box",
     "revolution": "as a solid of revolution",
 }
-
-_log = logging.getLogger("novapose")
 
 
 def _observed(frame: Frame, mask: ArrayLike) -> tuple[Evidence, Observation]:
@@ -80,13 +78,17 @@ def model_of_mesh(
 
 def _with_units(mesh: Mesh, units: str, frame: Frame | None, mask: ArrayLike | None, seed: int) -> Model:
     scale = metres_per(units)
-    model = Model(mesh.transformed(scaling(scale)), scaling(scale), note=f"The mesh is in {units}, as stated.", seed=seed)
+    model = Model(
+        mesh.transformed(scaling(scale)), scaling(scale), note=f"The mesh is in {units}, as stated.", seed=seed
+    )
     if frame is not None and mask is not None and frame.depth is not None:
         evidence = gather_evidence(frame, mask)
         if evidence.depth_share > 0.3:
             check_units(model.prepared.scaled(1 / scale), evidence, observe(evidence), units)
     if not _SIZES[0] < model.diameter < _SIZES[1]:
-        raise InputError(f"in {units} the mesh is {model.diameter:.3g} m across, which cannot be right; check its units")
+        raise InputError(
+            f"in {units} the mesh is {model.diameter:.3g} m across, which cannot be right; check its units"
+        )
     return model
 
 
@@ -94,13 +96,20 @@ def _rigid(mesh: Mesh, prepared: Prepared, evidence: Evidence, sized: Sized, uni
     T, across = scaling(sized.scale), f"{prepared.diameter * sized.scale * 1000:.0f} mm across"
     T_cam_obj = evidence.crop.T_cam_obj(sized.ranking.poses[0], prepared.scaled(sized.scale))
     if units is not None:
-        return Model(mesh.transformed(T), T, "exact", f"The depth shows that the mesh is in {units}: {across}.", T_cam_obj, seed=seed)
+        return Model(
+            mesh.transformed(T),
+            T,
+            "exact",
+            f"The depth shows that the mesh is in {units}: {across}.",
+            T_cam_obj,
+            seed=seed,
+        )
     note = f"The mesh's scale was fitted to the view: {sized.scale:.5g} m per unit, {across}."
     return Model(mesh.transformed(T), T, "scaled", note, T_cam_obj, seed=seed)
 
 
 def _fitted(mesh: Mesh, frame: Frame, mask: ArrayLike, fit: Fit | None, seed: int) -> Model:
-    from novapose.shape.repair import best_warp, repaired
+    from novapose.shape.repair import best_warp, repaired, unbent
 
     evidence, observation = _observed(frame, mask)
     clean = mesh if fit == "none" else without_floaters(mesh)
@@ -113,13 +122,15 @@ def _fitted(mesh: Mesh, frame: Frame, mask: ArrayLike, fit: Fit | None, seed: in
             f"the view gives {best.scale:.4g} m per unit, which is not clearly m, cm, mm or inches; "
             "state the units, or allow a fit"
         )
-    measures = best.ranking.measures[0]
-    print("DBG", round(best.score, 2), round(best.chance, 3), measures.round(2))
     if fit == "scale":
         return _rigid(clean, prepared, evidence, best, None, seed)
-    repair = best_warp(prepared, evidence, observation, best)
-    print("DBG", np.round(repair.agreement, 2))
-    knowledge, T_obj_source, T_cam_obj = repaired(clean, prepared, observation, repair.warp)
+    rigid, bent = unbent(prepared, observation, best), best_warp(prepared, evidence, observation, best)
+    if max(rigid.merit, bent.merit) < _SAME_OBJECT:
+        model = _solid(observation, seed)
+        return replace(model, note=f"The mesh seems to be of another object, and is not used. {model.note}")
+    if fit is None and bent.merit - rigid.merit < _WORTH_BENDING and fits_closely(best.ranking.measures[0]):
+        return _rigid(clean, prepared, evidence, best, None, seed)
+    knowledge, T_obj_source, T_cam_obj = repaired(clean, prepared, observation, bent.warp)
     shape = knowledge.mesh()
     note = f"The mesh was stretched, bent and repainted to fit the view; {shape.diameter * 1000:.0f} mm across."
     return Model(shape, T_obj_source, "deformed", note, T_cam_obj, knowledge.floor, seed=seed, knowledge=knowledge)

@@ -40,7 +40,9 @@ def simplified(mesh: Mesh, faces: int) -> Mesh:
 def subdivided(mesh: Mesh) -> Mesh:
     """The same surface, with each face split in four."""
     edges = np.sort(np.stack([mesh.faces, np.roll(mesh.faces, -1, axis=1)], axis=2).reshape(-1, 2), axis=1)
-    _, first, number = np.unique(edges @ np.int64([len(mesh.vertices), 1]), return_index=True, return_inverse=True)
+    _, first, number = np.unique(
+        edges @ np.array([len(mesh.vertices), 1], np.int64), return_index=True, return_inverse=True
+    )
     (a, b, c), (ab, bc, ca) = mesh.faces.T, number.reshape(-1, 3).T + len(mesh.vertices)
     faces = np.stack([a, ab, ca, ab, b, bc, ca, bc, c, ab, bc, ca], axis=1).reshape(-1, 3)
     vertices, colours, uv, seen = (

@@ -76,7 +76,9 @@ def _symmetry(info: _Info) -> Symmetry:
     if any(len(numbers) != 16 for numbers in info.symmetries_discrete):
         raise InputError("each of symmetries_discrete needs 16 numbers")
     axes = np.reshape([(entry.axis, entry.offset) for entry in info.symmetries_continuous], (-1, 2, 3))
-    return Symmetry(np.reshape(info.symmetries_discrete, (-1, 4, 4)), unit(axes[:, 0]), axes[:, 1]).in_frame(scaling(MM))
+    return Symmetry(np.reshape(info.symmetries_discrete, (-1, 4, 4)), unit(axes[:, 0]), axes[:, 1]).in_frame(
+        scaling(MM)
+    )
 
 
 def object_meshes(folder: Path) -> dict[int, Path]:

@@ -64,7 +64,9 @@ def read_camera(path: Path) -> Camera:
     entries = read_data(path, dict[str, Any])
     if entries and all(key.isdigit() for key in entries):  # one entry for each image
         first, *rest = entries.values()
-        if not isinstance(first, dict) or any(not isinstance(e, dict) or e.get("cam_K") != first.get("cam_K") for e in rest):
+        if not isinstance(first, dict) or any(
+            not isinstance(e, dict) or e.get("cam_K") != first.get("cam_K") for e in rest
+        ):
             raise InputError(f"{path}: its images have different cameras; use `novapose dataset` or `convert`")
         entries = first
     with naming(path):

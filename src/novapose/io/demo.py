@@ -1,6 +1,6 @@
 """FoundationPose's demo folder, and YCBInEOAT's, which adds true poses."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,7 @@ from novapose.io.records import DataSet, Instance, MaskFile, ObjectInfo, Shot
 from novapose.io.text import matrix_text, read_matrix
 
 OBJECT = 1  # the id of a demo folder's only object
+MASK_FOLDERS = ("masks", "gt_mask", "mask")
 _CAMERA_FILES = ("cam_K.txt", "camera_info.yaml", "camera.yaml", "intrinsics.json", "scene_camera.json", "camera.json")
 
 
@@ -40,7 +41,7 @@ def read_demo(root: Path, camera_file: Path | None = None, metres_per_step: floa
     camera = scene_camera(root, camera_file)
     camera = camera._replace(metres_per_step=metres_per_step or camera.metres_per_step)
     depth_folder = child(root, "depth")
-    depths, masks = frame_files(depth_folder, images), frame_files(child(root, "masks", "gt_mask", "mask"), images)
+    depths, masks = frame_files(depth_folder, images), frame_files(child(root, *MASK_FOLDERS), images)
     if depth_folder.is_dir() and not depths:
         raise InputError(f"{depth_folder}: holds no depth images; use {', '.join(MAP_SUFFIXES)}")
     truths = _truths(child(root, "annotated_poses"), list(images))
@@ -63,18 +64,19 @@ def read_demo(root: Path, camera_file: Path | None = None, metres_per_step: floa
 
 def with_its_mesh(data: DataSet) -> DataSet:
     """A demo folder's data with the mesh in its `mesh/`, if there is one."""
-    folder = child(data.root, "mesh")
-    if not folder.is_dir():
-        return data
+    return replace(data, objects={OBJECT: replace(data.objects[OBJECT], mesh=scene_mesh(data.root))})
+
+
+def scene_mesh(root: Path) -> Path | None:
     from novapose.io.meshes import only_mesh
 
-    return replace(data, objects={OBJECT: replace(data.objects[OBJECT], mesh=only_mesh(folder))})
+    return only_mesh(child(root, "mesh"))
 
 
-def frame_files(folder: Path, frames: dict[str, Path], suffixes: tuple[str, ...] = MAP_SUFFIXES) -> dict[str, Path]:
+def frame_files(folder: Path, frames: Collection[str], suffixes: tuple[str, ...] = MAP_SUFFIXES) -> dict[str, Path]:
     """A folder's files by stem. It is an error if it has some and none is named after a frame."""
     files = by_stem(folder, suffixes)
-    if files and not files.keys() & frames.keys():
+    if files and not files.keys() & set(frames):
         raise InputError(
             f"{folder}: no file here is named after a colour image ({next(iter(files))} against {next(iter(frames))}); "
             "give the files of one frame the same name"

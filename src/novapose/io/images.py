@@ -29,7 +29,7 @@ def _check_shape(path: Path, height: int, width: int) -> None:
         )
 
 
-def open_picture(path: Path) -> Image.Image:
+def open_picture(path: Path, *, decode: bool = True) -> Image.Image:
     """A decoded picture. Its size is checked from the header first."""
     checked_size(path, _MAX_BYTES)
     try:
@@ -37,7 +37,8 @@ def open_picture(path: Path) -> Image.Image:
             image = Image.open(path, formats=_FORMATS)
         with image:
             _check_shape(path, image.height, image.width)
-            image.load()
+            if decode:
+                image.load()
     except Image.DecompressionBombError:
         raise InputError(f"{path}: the image has over {MAX_PIXELS // 10**6} million pixels; scale it down") from None
     except (InputError, PermissionError):
@@ -47,13 +48,17 @@ def open_picture(path: Path) -> Image.Image:
     return image
 
 
+def picture_width(path: Path) -> int:
+    return open_picture(path, decode=False).width
+
+
 def read_array(path: Path) -> Array:
     """The numbers of a picture or of a `.npy` file, as they are stored."""
     if path.suffix.lower() != ".npy":
         return np.asarray(open_picture(path))
     checked_size(path, _MAX_BYTES)
     try:
-        array = np.lib.format.open_memmap(path, mode="r")
+        array: Array = np.lib.format.open_memmap(path, mode="r")
     except (ValueError, EOFError) as error:
         raise InputError(f"{path}: not a plain NumPy array, or a damaged one; save it with numpy.save") from error
     array = array.squeeze()

@@ -9,7 +9,7 @@ from novapose.io.sizes import Sizes
 
 
 def read_dataset(root: Path, split: str = "test", *, sizes: Sizes | None = None, with_images: bool = True) -> DataSet:
-    """A data set in any layout. Only BOP has splits. Without `with_images`, frames that are only annotated count too."""
+    """A data set in any layout. Only BOP has splits. Without `with_images`, annotated frames need no image."""
     if not root.is_dir():
         raise InputError(f"{root}: no such folder")
     if bop.splits(root):

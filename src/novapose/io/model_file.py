@@ -41,7 +41,9 @@ def stored_in(extras: dict[str, Any], path: Path) -> Stored | None:
         return None
     version = entry.get("version") if isinstance(entry, dict) else None
     if version != VERSION:
-        raise InputError(f"{path}: this model has format version {version}, and {VERSION} is the newest known; upgrade novapose")
+        raise InputError(
+            f"{path}: this model has format version {version}, and {VERSION} is the newest known; upgrade novapose"
+        )
     try:
         stored = msgspec.convert(entry, Stored)
     except msgspec.ValidationError as error:

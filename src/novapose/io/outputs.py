@@ -25,13 +25,16 @@ class Outputs:
         self.folder, self._lock = folder, threading.Lock()
         lines = read_text(folder / LEDGER).splitlines() if (folder / LEDGER).exists() else []
         self._ours = {name for line in lines if (name := _entry(line)) is not None}
+        self.written: set[str] = set()  # by this run
         for name in names:
             self._check(name)
 
     def _check(self, name: str) -> None:
         path = self.folder / name
         if name not in self._ours and (path.exists() or path.is_symlink()):
-            raise InputError(f"{path}: this file exists and novapose did not write it; move it or choose another folder")
+            raise InputError(
+                f"{path}: this file exists and novapose did not write it; move it or choose another folder"
+            )
 
     def clear(self, keep: Iterable[Path] = (), keep_under: str | None = None) -> None:
         """Remove what an earlier run wrote, but for inputs of this run and the files of one subfolder."""
@@ -63,6 +66,7 @@ class Outputs:
                 self._ours.add(name)
         with replacing(self.folder / name) as temporary:
             yield temporary
+        self.written.add(name)
 
     def write(self, name: str, content: bytes | str) -> Path:
         with self.creating(name) as temporary:

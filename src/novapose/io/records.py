@@ -1,5 +1,6 @@
 """What every layout is read into. Images, masks and meshes stay on disk until they are asked for."""
 
+import contextlib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from novapose.geometry.mesh import Mesh
 from novapose.geometry.symmetry import Symmetry
 from novapose.geometry.transforms import checked_pose, scaling
 from novapose.io.cameras import Camera
-from novapose.io.images import read_depth, read_mask, read_rgb
+from novapose.io.images import picture_width, read_depth, read_mask, read_rgb
 from novapose.io.text import read_matrix
 
 
@@ -80,6 +81,13 @@ class Shot:
     def read_depth(self) -> Array | None:
         return None if self.depth is None else read_depth(self.depth, self.camera.metres_per_step)
 
+    def width(self) -> int:
+        """Of the image in pixels, from its header; 640, as in most data sets, if only its annotations are there."""
+        if self.camera.shape is None and self.rgb.exists():
+            with contextlib.suppress(InputError):
+                return picture_width(self.rgb)
+        return 640 if self.camera.shape is None else self.camera.shape[1]
+
     @property
     def targets(self) -> list[Instance]:
         if self.wanted is None:
@@ -138,4 +146,6 @@ class DataSet:
         if objects:
             shots = [replace(s, instances=[i for i in s.instances if i.object in objects]) for s in shots]
             shots = [shot for shot in shots if shot.targets]
-        return replace(self, shots=shots, objects={k: v for k, v in self.objects.items() if not objects or k in objects})
+        return replace(
+            self, shots=shots, objects={k: v for k, v in self.objects.items() if not objects or k in objects}
+        )

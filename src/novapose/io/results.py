@@ -91,7 +91,9 @@ def _whole(word: str) -> int:
 
 def _read_yaml(path: Path) -> list[Result]:
     results = []
-    for scene, frames in read_data(path, dict[str, dict[str, dict[str, list[tuple[float, float, float, float]]]]]).items():
+    for scene, frames in read_data(
+        path, dict[str, dict[str, dict[str, list[tuple[float, float, float, float]]]]]
+    ).items():
         for frame, poses in frames.items():
             for object_id, matrix in poses.items():
                 with naming(f"{path}, frame {frame}"):

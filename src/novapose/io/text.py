@@ -88,8 +88,15 @@ def csv_line(cells: Iterable[object]) -> str:
     return line.getvalue().removesuffix("\r\n") + "\n"
 
 
-def _rounded(cell: object) -> object:
-    return ("" if np.isnan(cell) else f"{cell:.6g}") if isinstance(cell, float) else cell
+def _rounded(cell: object, digits: int = 6) -> object:
+    return ("" if np.isnan(cell) else f"{cell:.{digits}g}") if isinstance(cell, float) else cell
+
+
+def cell_text(value: object) -> str:
+    """A value as a table for people shows it."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(cell_text, value))}]"
+    return "-" if value is None else str(_rounded(value, 5))
 
 
 def table_text(rows: Sequence[dict[str, Any]]) -> str:

@@ -43,9 +43,9 @@ def _starts(model: Prepared, viewpoints: int, rolls: int) -> Starts:
     points = model.coarse.surfels[model.views.surfels[views, ::2], :3] @ rotations.transpose(0, 2, 1).astype(np.float32)
     centroids = points.mean(axis=1)
     angles = np.arange(_SIDES) * 2 * np.pi / _SIDES
-    sides = ((points - centroids[:, None])[..., :2] @ np.float32([np.cos(angles), np.sin(angles)]) >= 0).astype(
-        np.float32
-    )
+    sides = (
+        (points - centroids[:, None])[..., :2] @ np.array([np.cos(angles), np.sin(angles)], np.float32) >= 0
+    ).astype(np.float32)
     halves = sides.transpose(0, 2, 1) @ points / np.maximum(sides.sum(axis=1), 1)[..., None]
     return Starts(rotations, centroids, halves.transpose(1, 0, 2), model.views.areas[views])
 

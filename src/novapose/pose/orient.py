@@ -19,7 +19,7 @@ _LEAST_COSINE = 0.3  # a view that only grazes a surface says nothing of its sid
 
 
 def outward(shape: Mesh, samples: Array) -> tuple[Array, Array]:
-    """For surfels on a centred shape of diameter 1: the sign that turns each normal outwards, and if it is one-sided."""
+    """For surfels on a centred shape of diameter 1: the sign that turns each outwards, and if it is one-sided."""
     votes = np.zeros((len(samples), 2), np.uint8)
     K = intrinsics(_FOCAL, _FOCAL, _SIDE / 2 - 0.5, _SIDE / 2 - 0.5)
     for T in transform(looking_along(sphere_directions(_VIEWS)), (0, 0, _DISTANCE)):

@@ -83,7 +83,7 @@ def _refine(
                 break
             fresh, last = wanted != view, turn == len(widths) or settled
             if fresh:
-                view = wanted
+                view = np.int64(wanted)
                 load_view(field, views, view, patch)
             project(surface, pose, pixels.focal)
             project(outline, pose, pixels.focal)

@@ -7,6 +7,7 @@ from novapose.geometry.frame import Frame
 from novapose.pose.crop import Crop, survey
 from novapose.pose.estimate import Estimate, Status, conclude, no_pose
 from novapose.pose.evidence import Evidence
+from novapose.pose.follow import Sighting, sighting
 from novapose.pose.prepared import HasPrepared
 from novapose.pose.tournament import search
 
@@ -38,9 +39,15 @@ def register(model: HasPrepared, frame: Frame, mask: ArrayLike) -> Estimate:
     Raises:
         InputError: if the mask's size is not the frame's.
     """
+    return register_and_sight(model, frame, mask)[0]
+
+
+def register_and_sight(model: HasPrepared, frame: Frame, mask: ArrayLike) -> tuple[Estimate, Sighting | None]:
+    """The estimate, and what it rests on."""
     prepared = model.prepared
     try:
         evidence = gather_evidence(frame, mask, prepared.diameter)
     except UnusableMask as error:
-        return no_pose(prepared, Status.INVALID, str(error))
-    return conclude(prepared, evidence, search(prepared, evidence))
+        return no_pose(prepared, Status.INVALID, str(error)), None
+    history = search(prepared, evidence)
+    return conclude(prepared, evidence, history), sighting(prepared, evidence, history[-1])

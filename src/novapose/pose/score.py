@@ -32,6 +32,11 @@ _ODDS = _weights(UNCOVERED=-8, STRAY=-4, HIDDEN=-3, OUTLINE_FIT=12, COLOUR_FIT=6
 _DEPTH_ODDS = _weights(DEPTH_FIT=6, DEPTH_MISS=-5)
 _ODDS_BIAS, _DEPTH_BIAS, _COLOURLESS_BIAS = -7.5, -2.5, -1.0
 _TELLING_DEPTH = 0.3  # of the mask; with this much, depth counts in full
+_CLOSE_FIT = 1.64  # of depth and outline together; a scan of the object reaches it, and a generated mesh does not
+
+
+def fits_closely(measures: Array) -> bool:
+    return bool(measures[compare.DEPTH_FIT] + measures[compare.OUTLINE_FIT] >= _CLOSE_FIT)
 
 
 def score(measures: Array) -> Array:

@@ -4,7 +4,7 @@ A pose is a 3×4 array [R | t]. A step (ω, v) turns and moves the object in its
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from novapose.geometry.arrays import Array
 from novapose.geometry.raster import Vector
 from novapose.pose.tuning import STEP_LENGTH, STEP_RADIANS
 
-F = np.float32
+F: Any = np.float32  # in kernels its values stand for floats
 
 
 class Solver(NamedTuple):

@@ -152,7 +152,9 @@ def _requests(model: Prepared, drawn: Rendering, target: Target) -> list[Rows]:
     if target.floor is not None:
         heights = drawn.mesh.vertices @ target.floor[:3] + target.floor[3]
         low = np.flatnonzero(heights <= max(heights.min(), 0))
-        requests.append(Rows(model.hull.vertices[low], np.tile(target.floor[:3], (len(low), 1)), -heights[low], _FLOOR_WEIGHT))
+        requests.append(
+            Rows(model.hull.vertices[low], np.tile(target.floor[:3], (len(low), 1)), -heights[low], _FLOOR_WEIGHT)
+        )
     return requests
 
 
@@ -199,7 +201,10 @@ def agreement(model: Prepared, warp: Warp, target: Target) -> Agreement:
     depth = np.mean(1 / (1 + gaps**2 / ((0.012 * target.width) ** 2 + keyframe.noise**2)))
     colour = hue = 0.0
     if model.coloured:
-        own, seen = nearest_surfels(model.fine, rest)[:, COLOUR : COLOUR + 3], target.colours[pixels[:, 1], pixels[:, 0]]
+        own, seen = (
+            nearest_surfels(model.fine, rest)[:, COLOUR : COLOUR + 3],
+            target.colours[pixels[:, 1], pixels[:, 0]],
+        )
         hue = float(np.linalg.norm((own - seen).mean(axis=0)[1:]))
         light = np.column_stack([normals * np.sign(normals[:, 2:]), np.ones(len(rest))])
         own, seen = own - own.mean(axis=0), seen - seen.mean(axis=0)

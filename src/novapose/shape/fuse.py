@@ -45,14 +45,16 @@ def empty_volume(keyframes: Sequence[Keyframe], floor: Array | None) -> Volume:
 
 
 def fused(volume: Volume, keyframes: Sequence[Keyframe]) -> Volume:
-    """The surface that the keyframes saw. Where they saw none, what they or `volume` take as solid, less what they saw through."""
+    """The surface that the keyframes saw; elsewhere, what they or `volume` take as solid and none saw through."""
     sums = np.zeros((4, *volume.distances.shape), F)
     sums[_CARVED], sums[_CLAIMED] = -_BAND, volume.distances
     for keyframe in keyframes:
         projection = (keyframe.K @ (keyframe.T_key_obj @ volume.T_obj_grid)[:3]).astype(F)
         _integrate(projection, F(keyframe.focal), F(volume.cell), keyframe.maps, sums)
     fallback = np.maximum(sums[_CARVED], sums[_CLAIMED])
-    return volume._replace(distances=(sums[_TOTAL] + F(_FALLBACK_WEIGHT) * fallback) / (sums[_WEIGHT] + F(_FALLBACK_WEIGHT)))
+    return volume._replace(
+        distances=(sums[_TOTAL] + F(_FALLBACK_WEIGHT) * fallback) / (sums[_WEIGHT] + F(_FALLBACK_WEIGHT))
+    )
 
 
 @kernel
@@ -100,7 +102,9 @@ def surface(volume: Volume) -> Mesh:
     from scipy import ndimage
     from skimage.measure import marching_cubes
 
-    distances = np.pad(ndimage.gaussian_filter(volume.distances, 0.55, radius=1)[1:-1, 1:-1, 1:-1], 1, constant_values=_BAND)
+    distances = np.pad(
+        ndimage.gaussian_filter(volume.distances, 0.55, radius=1)[1:-1, 1:-1, 1:-1], 1, constant_values=_BAND
+    )
     spaces = ndimage.label(distances >= 0)[0]
     parts, count = ndimage.label(spaces != spaces[0, 0, 0])
     if count == 0:

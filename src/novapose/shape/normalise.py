@@ -12,7 +12,9 @@ _LEAST_SHARE = 0.1  # of the largest part's area; a smaller part that touches no
 _SLAB_THINNESS, _SLAB_OVERHANG = 0.06, 1.1  # a slab's thickness over its width; its width over the object's
 
 
-def normalising(mesh: Mesh, *, centre: str = "mean", degrees: ArrayLike = (0, 0, 0), size: float | None = None) -> Array:
+def normalising(
+    mesh: Mesh, *, centre: str = "mean", degrees: ArrayLike = (0, 0, 0), size: float | None = None
+) -> Array:
     """The 4×4 matrix that centres a mesh, turns it about x, then y, then z, and scales its longest side to `size`.
 
     `centre` is `mean` for the mean of the vertices, `box` for the middle of the turned mesh's box, or `none`.

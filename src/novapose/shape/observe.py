@@ -57,7 +57,9 @@ def observe(evidence: Evidence) -> Observation:
         floor = F(plane[3]) / np.maximum(-crop.slopes(plane), F(1e-3))
     if measured.sum() < _LEAST_DEPTH * mask.sum():
         if floor is None:
-            raise InputError("neither the object nor a surface under it has depth in this view; use another view or a mesh")
+            raise InputError(
+                "neither the object nor a surface under it has depth in this view; use another view or a mesh"
+            )
         measured[:] = False
     distance = float(np.median(depth[measured] if measured.any() or floor is None else floor[mask]))
     rows, columns = np.nonzero(mask)
@@ -118,5 +120,7 @@ def ball_heights(outside: Array, front: Array | None = None) -> tuple[Array, Arr
         reach = np.sqrt(np.maximum(square, 0))
         np.maximum(heights[window], reach, out=heights[window], casting="unsafe")
         if front is not None:
-            np.maximum(backs[window], (front[row, column] + radius + reach) * (square > 0), out=backs[window], casting="unsafe")
+            np.maximum(
+                backs[window], (front[row, column] + radius + reach) * (square > 0), out=backs[window], casting="unsafe"
+            )
     return heights, backs

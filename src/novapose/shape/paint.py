@@ -34,7 +34,7 @@ def _sample(keyframe: Keyframe, points: Array, normals: Array, tolerance: float)
 def painted(
     points: Array, normals: Array, tolerance: float, real: Sequence[Keyframe], guessed: Sequence[Keyframe]
 ) -> tuple[Array, Array]:
-    """uint8 colours and `seen` of N×3 points. Each view is brought to the exposure and white balance of those before."""
+    """uint8 colours and `seen` of N×3 points. Each view is brought to the exposure and tint of those before."""
     points, normals = points.astype(F), normals.astype(F)
     totals, weights, seen = np.zeros((len(points), 3), F), np.zeros(len(points), F), np.zeros(len(points), F)
     for group in [*([keyframe] for keyframe in real), guessed]:

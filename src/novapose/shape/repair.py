@@ -29,6 +29,10 @@ class Repair(NamedTuple):
     warp: Warp
     agreement: Agreement
 
+    @property
+    def merit(self) -> float:
+        return float(_MERIT @ self.agreement)
+
 
 def target_of(observation: Observation) -> Target:
     keyframe, support = observation.keyframe, observation.support
@@ -38,7 +42,10 @@ def target_of(observation: Observation) -> Target:
 
 def _starts(model: Prepared, evidence: Evidence, observation: Observation, best: Sized) -> list[Warp]:
     """Poses of the undeformed mesh that differ in rotation, from a lenient search at many sizes."""
-    lenient, found = model.trusted(_SEARCH_TRUST), [(np.inf, Warp.of(best.ranking.poses[0], model.diameter * best.scale))]
+    lenient, found = (
+        model.trusted(_SEARCH_TRUST),
+        [(np.inf, Warp.of(best.ranking.poses[0], model.diameter * best.scale))],
+    )
     for scale in trial_scales(model, observation)[:-1:2]:
         ranking = search(lenient.scaled(scale), evidence, ROUNDS[:2])[-1]
         pairs = zip(ranking.scores[:_PER_SCALE], ranking.poses, strict=False)
@@ -54,13 +61,18 @@ def _distinct(warps: list[Warp], most: int) -> list[Warp]:
     return kept[:most]
 
 
+def unbent(model: Prepared, observation: Observation, best: Sized) -> Repair:
+    warp = Warp.of(best.ranking.poses[0], model.diameter * best.scale)
+    return Repair(warp, agreement(model, warp, target_of(observation)))
+
+
 def best_warp(model: Prepared, evidence: Evidence, observation: Observation, best: Sized) -> Repair:
     """Stretch the mesh from many orientations, bend the best few, and keep the one that agrees best."""
     target = target_of(observation)
 
     def ranked(warps: list[Warp]) -> list[Repair]:
         repairs = [Repair(warp, agreement(model, warp, target)) for warp in warps]
-        return sorted(repairs, key=lambda repair: -_MERIT @ repair.agreement)
+        return sorted(repairs, key=lambda repair: -repair.merit)
 
     stretched = ranked([bend(model, warp, target, _STRETCHING) for warp in _starts(model, evidence, observation, best)])
     finalists = _distinct([repair.warp for repair in stretched], _FINALISTS)

@@ -20,8 +20,8 @@ _SIZES = np.geomspace(0.88, 2.4, 12)
 _POSSIBLE = (0.5, 5.0)
 _STEPS = (0.04, 0.04, 0.02, 0.02, 0.01, 0.005, 0.0025)  # of the search that refines a scale, as shares of it
 _NEAR_UNIT = 0.06  # a fit this near a unit may point to it,
-_AS_GOOD = 0.1  # if that unit's score is within this of the best,
-_CLEAR = 0.9  # and the mesh at that size is this likely to be the object
+_AS_GOOD = 0.15  # if that unit's score is within this of the best,
+_CLEAR = 0.5  # and the mesh at that size is this likely to be the object
 _CONTRADICTION = 1.5  # stated units are wrong if a size this many times off
 _MUCH_BETTER = 0.5  # scores this much more
 

@@ -14,6 +14,7 @@ from novapose.shape.paint import painted
 from novapose.shape.regularity import regularity
 
 GUESS_TRUST = 0.5  # of a surface that a symmetry or a generated mesh implies
+_BALL_SHARE = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +49,10 @@ def _inflated(keyframe: Keyframe) -> Keyframe:
     pixel = float(np.median(front[keyframe.mask])) / keyframe.focal
     balls = ball_heights(outside, front / pixel)[1] * pixel
     turned = 2 * filled(front, (outside < 0) & (outside > -2)) - front
-    back = np.maximum(W * np.maximum(balls, front) + (1 - W) * np.maximum(turned, front), keyframe.maps[..., BACK])
+    back = _BALL_SHARE * np.maximum(balls, front) + (1 - _BALL_SHARE) * np.maximum(turned, front)
+    back = np.maximum(back, keyframe.maps[..., BACK])
     return keyframe.with_back(filled(back, keyframe.mask))
 
-W = 0.7
 
 def _standing_frame(observation: Observation) -> Array:
     """`T_cam_obj` with z up from the supporting plane, or else up in the image, and y away from the camera."""

@@ -13,8 +13,7 @@ def occluded(frame: Frame, mask: Array, rng: np.random.Generator, share: float =
     """Put a blotchy board 3 to 10 cm before the object, over this share of its mask, from a random side."""
     assert frame.depth is not None
     mask = mask > 0
-    rows, columns = np.indices(mask.shape, dtype=np.float32)
-    rows, columns = rows - rows[mask].mean(), columns - columns[mask].mean()
+    rows, columns = (index - index[mask].mean() for index in np.indices(mask.shape, dtype=np.float32))
     angle = rng.uniform(0, 2 * np.pi)
     along, radius = columns * np.cos(angle) + rows * np.sin(angle), np.hypot(rows, columns)
     board = (along >= np.quantile(along[mask], 1 - share)) & (radius <= 1.3 * radius[mask].max())

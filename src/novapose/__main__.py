@@ -1,0 +1,3 @@
+from novapose.cli import main
+
+main()

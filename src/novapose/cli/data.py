@@ -1,0 +1,66 @@
+"""The commands that convert data sets and run studies."""
+
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from novapose.cli import common
+from novapose.cli.common import choice, given, ids, print_table, progress, use_threads
+
+
+class Layout(StrEnum):
+    demo = "demo"
+    linemod = "linemod"
+    bop = "bop"
+
+
+def convert(
+    source: Annotated[Path, Argument(help="A BOP, LINEMOD, HOTS, YCBInEOAT or demo folder.")],
+    destination: Annotated[Path, Argument(help="The folder to write.")],
+    to: Annotated[Layout, choice("The layout to write.")],
+    split: common.Split = "test",
+    scenes: common.Scenes = None,
+    object_ids: common.ObjectIds = None,
+    models: Annotated[Path | None, Option(help="A folder of meshes to use in place of the source's.")] = None,
+    sizes: common.SizesFile = None,
+) -> None:
+    """Write a data set in another layout."""
+    from novapose.io.layouts import read_dataset
+    from novapose.io.sizes import read_sizes
+    from novapose.jobs.convert import convert
+    from novapose.jobs.dataset_models import meshes_in
+
+    table = read_sizes(sizes)
+    data = read_dataset(source, split, sizes=table).only(ids(scenes, "--scenes"), ids(object_ids, "--object-ids"))
+    if models is not None:
+        meshes = {
+            number: replace(data.objects[number], mesh=path) for number, path in meshes_in(models, data, table).items()
+        }
+        data = replace(data, objects=data.objects | meshes)
+    count, skipped = convert(data, destination, to.value, progress)
+    for name, reason in skipped.items():
+        print(f"Skipped {name}: {reason}")
+    print(f"Converted {count} image{'s' * (count != 1)} to {destination}")
+
+
+def study(
+    config: Annotated[Path, Argument(help="A TOML file; see the examples folder.")],
+    out: Annotated[Path, Option(help="The folder for the tables, the report and the cache.")],
+    data: Annotated[Path | None, Option(help="The data set, in place of the file's.")] = None,
+    mesh_units: common.MeshUnits = None,
+    fit: common.FitOption = None,
+    learn: common.Learn = None,
+    threads: common.Threads = None,
+    seed: Annotated[int | None, Option(min=0, max=2**31 - 1, help="Of all random choices.")] = None,
+) -> None:
+    """Run one of the thesis's experiments. A rerun resumes."""
+    from novapose.studies.config import read_study
+    from novapose.studies.study import run_study
+
+    use_threads(threads)
+    settings = read_study(config, given(data=data, mesh_units=mesh_units, fit=fit, learn=learn, seed=seed))
+    print_table(run_study(settings, out, progress))
+    print(f"Report: {out / 'report.html'}")

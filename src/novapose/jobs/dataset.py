@@ -1,0 +1,135 @@
+"""Registering every target of a data set."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from novapose.errors import InputError
+from novapose.geometry.frame import Frame
+from novapose.io.outputs import Outputs
+from novapose.io.records import DataSet, Instance, Shot
+from novapose.io.results import Result
+from novapose.jobs.dataset_models import Anchored, ModelSource
+from novapose.jobs.options import Progress, silently
+from novapose.learning import Learner
+from novapose.pose.estimate import Estimate, Status, no_pose
+from novapose.pose.register import register
+from novapose.pose.warm import warm_up
+from novapose.report.journal import REPORT, TABLE, Entry, keeping_journal, overlay_name
+from novapose.report.page import Section, Table, page
+
+_log = logging.getLogger("novapose")
+
+
+class Outcome(NamedTuple):
+    """Of one target. The estimate is of the model's own frame."""
+
+    scene: int
+    image: int
+    target: int  # its place among the image's targets
+    object: int
+    estimate: Estimate
+    seconds: float
+
+
+def build_models(source: ModelSource, progress: Progress = silently) -> dict[int, Anchored]:
+    numbers = sorted({instance.object for shot in source.data.shots for instance in shot.targets})
+    if not numbers:
+        raise InputError(f"{source.data.root}: has no targets among the chosen scenes and objects")
+    models = {}
+    for number in progress(numbers, "Models", len(numbers)):
+        models[number] = source.model(number)
+        if source.meshes is not None or models[number].model.source != "exact":
+            _log.info("%s: %s", source.data.objects[number].name, models[number].model.note)
+    return models
+
+
+def _register(learner: Learner, instance: Instance, frame: Frame, learn: bool) -> tuple[Estimate, float]:
+    try:
+        mask = instance.read_mask(frame)
+    except InputError as error:
+        return no_pose(None, Status.INVALID, str(error)), 0.0
+    began = time.perf_counter()
+    estimate = learner.register(frame, mask) if learn else register(learner.model, frame, mask)
+    return estimate, time.perf_counter() - began
+
+
+def register_all(
+    shots: Iterable[Shot], models: dict[int, Anchored], *, learn: bool = False, depth: bool = True
+) -> Iterator[Outcome]:
+    """The targets that have a model, image by image. With `learn`, `models` ends up holding what was learned."""
+    learners = {number: Learner(anchored.model) for number, anchored in models.items()}
+    for learner in learners.values():
+        warm_up(learner)
+    for shot in shots:
+        try:
+            frame, problem = shot.frame(depth=depth), ""
+        except InputError as error:
+            frame, problem = None, str(error)
+        for place, instance in enumerate(shot.targets):
+            if (number := instance.object) in learners:
+                estimate, seconds = no_pose(None, Status.INVALID, problem), 0.0
+                if frame is not None:
+                    estimate, seconds = _register(learners[number], instance, frame, learn)
+                models[number] = models[number]._replace(model=learners[number].model)
+                yield Outcome(shot.scene, shot.number, place, number, estimate, seconds)
+
+
+def by_image(outcomes: Iterable[Outcome]) -> dict[tuple[int, int], list[Outcome]]:
+    images: dict[tuple[int, int], list[Outcome]] = {}
+    for outcome in sorted(outcomes, key=lambda outcome: outcome[:3]):
+        images.setdefault((outcome.scene, outcome.image), []).append(outcome)
+    return images
+
+
+def results_of(outcomes: Iterable[Outcome], models: dict[int, Anchored]) -> list[Result]:
+    """Those with a pose, in the data set's object frames, each with the time of its whole image."""
+    results = []
+    for image in by_image(outcomes).values():
+        seconds = sum(outcome.seconds for outcome in image)
+        for scene, number, _, object_id, estimate, _ in image:
+            if estimate.T_cam_obj is not None:
+                T_cam_data = estimate.T_cam_obj @ models[object_id].T_obj_data
+                results.append(Result(scene, number, object_id, T_cam_data, estimate.confidence, seconds))
+    return results
+
+
+def shot_name(data: DataSet, shot: Shot) -> str:
+    return f"{shot.scene:06d}_{shot.name}" if data.layout in ("bop", "linemod") else shot.name
+
+
+def report_outputs(folder: Path, data: DataSet) -> Outputs:
+    names = [overlay_name(shot_name(data, shot)) for shot in data.shots]
+    return Outputs(folder, [TABLE, REPORT, *names, *(f"models/obj_{number:06d}.glb" for number in data.objects)])
+
+
+def write_overlays(
+    outputs: Outputs, data: DataSet, models: dict[int, Anchored], outcomes: Sequence[Outcome], progress: Progress
+) -> list[Section]:
+    """Write `poses.csv`, the overlays and the models. Returns the sections of their report."""
+    images = by_image(outcomes)
+    with keeping_journal(outputs) as journal:
+        for shot in progress(data.shots, "Overlays", len(data.shots)):
+            try:
+                frame = replace(shot, camera_pose=None).frame(depth=False)
+            except InputError:
+                frame = None
+            found = images.get((shot.scene, shot.number), [])
+            entries = [Entry(data.objects[o.object].name, models[o.object].model, o.estimate, o.seconds) for o in found]
+            journal.add(shot_name(data, shot), frame, entries)
+    for number, anchored in models.items():
+        outputs.write(f"models/obj_{number:06d}.glb", anchored.model.to_glb())
+    sections = journal.sections({data.objects[n].name: anchored.model for n, anchored in models.items()}, video=False)
+    skipped = [{"image": name, "reason": reason} for name, reason in data.skipped.items()]
+    return [*sections, *[Section("Images that cannot be used", [Table(skipped)])] * bool(skipped)]
+
+
+def write_report(
+    outputs: Outputs, source: ModelSource, models: dict[int, Anchored], outcomes: Sequence[Outcome], progress: Progress
+) -> None:
+    outputs.clear(keep=[mesh for number in models if isinstance(mesh := source.mesh(number), Path)])
+    sections = write_overlays(outputs, source.data, models, outcomes, progress)
+    outputs.write(REPORT, page(f"Poses in {source.data.root.resolve().name}", sections))

@@ -1,0 +1,129 @@
+"""Scoring a result file, or the folder of a run, against a data set."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from novapose.errors import InputError
+from novapose.evaluate.pose_errors import Yardstick
+from novapose.evaluate.pose_scores import Scored, per_object, score_poses, summarise
+from novapose.geometry.arrays import Array
+from novapose.geometry.mesh import Mesh
+from novapose.geometry.units import metres_per
+from novapose.io.files import child
+from novapose.io.layouts import read_dataset
+from novapose.io.meshes import read_mesh
+from novapose.io.outputs import Outputs
+from novapose.io.records import DataSet
+from novapose.io.results import Result, read_results
+from novapose.io.text import table_text
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    data: DataSet
+    sticks: dict[int, Yardstick]
+    scored: Sequence[Scored]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return summarise([target.marks for target in self.scored])
+
+    @property
+    def object_rows(self) -> list[dict[str, Any]]:
+        groups = per_object(self.scored).items()
+        return [
+            {"object": n, "name": self.data.objects[n].name} | summarise([t.marks for t in targets])
+            for n, targets in groups
+        ]
+
+
+def yardsticks(data: DataSet, meshes: dict[int, Mesh] | None = None) -> dict[int, Yardstick]:
+    """For the objects that are targets and have a mesh. `meshes` stand in for those that the data set lacks."""
+    sticks = {}
+    for number in {instance.object for shot in data.shots for instance in shot.targets}:
+        info = data.objects[number]
+        mesh = info.metric_mesh(for_errors=True) or (meshes or {}).get(number)
+        if mesh is not None:
+            by_adds = bool(info.symmetry) or info.adds
+            sticks[number] = Yardstick(mesh, info.diameter or mesh.diameter, info.symmetry, by_adds)
+    return sticks
+
+
+def anchors(results: Sequence[Result], data: DataSet) -> dict[tuple[int, int], Array]:
+    """By scene and object: the change of object frame that makes the first estimate true."""
+    shots, found = {(shot.scene, shot.number): shot for shot in data.shots}, {}
+    for result in sorted(results, key=lambda result: result[:2]):
+        shot = shots.get((result.scene, result.image))
+        if shot is not None and (result.scene, result.object) not in found:
+            truths = [i.truth() for i in shot.targets if i.object == result.object]
+            if len(truths) > 1:
+                raise InputError(
+                    f"{data.root}: shows object {result.object} twice in one image, so it cannot be anchored"
+                )
+            if truths and truths[0] is not None:
+                found[result.scene, result.object] = np.linalg.inv(result.T_cam_obj) @ truths[0]
+    return found
+
+
+def evaluate_poses(
+    path: Path,
+    root: Path,
+    *,
+    split: str = "test",
+    anchor: bool = False,
+    scenes: Collection[int] | None = None,
+    objects: Collection[int] | None = None,
+    mesh: Path | None = None,
+    mesh_units: str = "m",
+) -> Evaluation:
+    """`mesh` is the true mesh of a demo folder. Where there is none, a run's own model gives the points."""
+    data = read_dataset(root, split, with_images=False)
+    results = read_results(path, data)
+    if results and not {r[:2] for r in results} & {(shot.scene, shot.number) for shot in data.shots}:
+        raise InputError(f"{path}: none of its poses is for an image of {root}; check the data set and the split")
+    data = data.only(scenes, objects)
+    if mesh is not None:
+        if len(data.objects) != 1:
+            raise InputError(
+                f"{root}: has several objects, so one mesh cannot stand for them; choose one with --object-ids"
+            )
+        unit = metres_per(mesh_units)
+        given = {n: replace(info, mesh=mesh, eval_mesh=None, metres_per_unit=unit) for n, info in data.objects.items()}
+        data = replace(data, objects=given)
+    changes = anchors(results, data) if anchor else {}
+    results = [r._replace(T_cam_obj=r.T_cam_obj @ changes.get((r.scene, r.object), np.eye(4))) for r in results]
+    own, model = {}, child(path.parent if path.name.lower() == "ob_in_cam" else path, "model.glb")
+    if path.is_dir() and model.is_file():
+        own = {n: read_mesh(model).transformed(np.linalg.inv(changes.get((1, n), np.eye(4)))) for n in data.objects}
+    sticks = yardsticks(data, own)
+    return Evaluation(data, sticks, score_poses(results, data, sticks))
+
+
+def write_evaluation(folder: Path, evaluation: Evaluation, title: str) -> Path:
+    """CSV tables, `summary.json` and a report. Returns the report's path."""
+    from novapose.report.page import Section, Table, page
+    from novapose.report.pose_plots import pose_pictures
+
+    groups = per_object(evaluation.scored)
+    files = {f"obj_{number:06d}.csv": table_text([s.row() for s in targets]) for number, targets in groups.items()}
+    files |= {
+        "objects.csv": table_text(evaluation.object_rows),
+        "summary.json": json.dumps(evaluation.summary, indent=1),
+    }
+    outputs = Outputs(folder, [*files, "evaluation.html"])
+    sections = [
+        Section("Summary", [Table([{"measure": name, "value": value} for name, value in evaluation.summary.items()])]),
+        Section("Objects", [Table(evaluation.object_rows)]),
+    ]
+    for number, targets in groups.items():
+        sections.append(
+            Section(evaluation.data.objects[number].name, pose_pictures(targets, evaluation.sticks.get(number)))
+        )
+    for name, content in files.items():
+        outputs.write(name, content)
+    return outputs.write("evaluation.html", page(title, sections))

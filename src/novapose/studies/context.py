@@ -1,0 +1,115 @@
+"""What the studies share: their data, their sources of meshes, and the cached running of their steps."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from novapose.errors import InputError
+from novapose.geometry.mesh import Mesh
+from novapose.io.detections import with_detections
+from novapose.io.layouts import read_dataset
+from novapose.io.meshes import read_mesh
+from novapose.io.records import DataSet, MaskFile, Shot
+from novapose.io.sizes import Sizes, read_sizes
+from novapose.jobs.dataset_models import ModelSource, meshes_in
+from novapose.jobs.options import ModelOptions, Progress
+from novapose.report.page import Section
+from novapose.studies.cache import Cache
+from novapose.studies.config import Source, Study
+
+T = TypeVar("T")
+Rows = list[dict[str, Any]]
+
+
+class Findings(NamedTuple):
+    tables: dict[str, Rows]  # by file name; the first is the summary
+    sections: list[Section]
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """A study's inputs."""
+
+    study: Study
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        return read_sizes(None if self.study.sizes is None else Path(self.study.sizes))
+
+    @cached_property
+    def annotated(self) -> DataSet:
+        return read_dataset(Path(self.study.data), self.study.split, sizes=self.sizes).only(
+            self.study.scenes, self.study.objects
+        )
+
+    @cached_property
+    def data(self) -> DataSet:
+        """With the masks that estimation uses."""
+        return with_detections(self.annotated, Path(self.study.detections)) if self.study.detections else self.annotated
+
+    @cached_property
+    def reference(self) -> DataSet | None:
+        return None if self.study.reference is None else read_dataset(Path(self.study.data), self.study.reference)
+
+    def truth(self, number: int) -> Mesh:
+        mesh = self.data.objects[number].metric_mesh()
+        if mesh is None:
+            raise InputError(f"{self.data.root}: has no true mesh of object {number}, which this study needs")
+        return mesh
+
+    def files(self, method: Source) -> dict[int, Path | None]:
+        """A method's objects, each with its mesh file if it has one."""
+        if method.models is None:
+            return dict.fromkeys(self.data.objects)
+        return dict(meshes_in(Path(method.models), self.data, self.sizes))
+
+    def made(self, number: int, path: Path | None) -> Mesh:
+        """A method's mesh of an object."""
+        if path is not None:
+            return read_mesh(path)
+        shot, instance = ModelSource(self.data, self.study.options, reference=self.reference).view(number)
+        frame = shot.frame()
+        return ModelOptions(seed=self.study.seed).build(None, frame, instance.read_mask(frame)).mesh
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    setting: Setting
+    cache: Cache
+    progress: Progress
+
+    def mesh_key(self, path: Path | None) -> str:
+        """With the materials and textures beside it."""
+        if path is None:
+            return ""
+        beside = path.suffix.lower() in (".obj", ".gltf", ".ply")
+        others = [p for p in sorted(path.parent.iterdir()) if p.is_file() and p.suffix.lower() != path.suffix.lower()]
+        return self.cache.content([path, *(others if beside else [])])
+
+    def shots_key(self, shots: Iterable[Shot]) -> str:
+        """Their images, masks, cameras and truths."""
+        files, numbers = [], []
+        for shot in shots:
+            masks = [
+                i.mask.path if isinstance(i.mask, MaskFile) else Path(str(i.mask)) for i in shot.instances if i.mask
+            ]
+            files += [shot.rgb, *masks, *([shot.depth] if shot.depth else [])]
+            truths = [
+                (i.object, i.visible, repr(truth if (truth := i.truth()) is None else truth.tolist()))
+                for i in shot.instances
+            ]
+            numbers.append(
+                [shot.scene, shot.number, shot.wanted, shot.camera.K.tolist(), repr(shot.camera[1:]), truths]
+            )
+        return self.cache.key(self.cache.content(files), numbers)
+
+    def view_key(self, number: int) -> str:
+        """What an object's model may be built from."""
+        data = self.setting.reference or self.setting.data
+        return self.shots_key(shot for shot in data.shots if any(i.object == number for i in shot.instances))
+
+    def steps(self, label: str, kind: type[T], work: Sequence[tuple[str, Callable[[], T]]]) -> list[T]:
+        """The result of each keyed step, from the cache where it is there."""
+        return [self.cache.step(key, kind, step) for key, step in self.progress(work, label, len(work))]

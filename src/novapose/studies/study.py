@@ -1,0 +1,63 @@
+"""Running a study from its settings to its tables and report."""
+
+from pathlib import Path
+
+import msgspec
+
+from novapose.io.outputs import Outputs
+from novapose.io.text import table_text
+from novapose.jobs.options import Progress, silently
+from novapose.studies.cache import FOLDER, Cache
+from novapose.studies.config import Study
+
+_TITLES = {"rq1": "Poses without CAD models", "rq2": "Meshes against the truth", "rq3": "Poses from faulty meshes"}
+_NAMES = (
+    "report.html",
+    "summary.csv",
+    "objects.csv",
+    "instances.csv",
+    "results.csv",
+    "votes.csv",
+    "meshes.csv",
+    "poses.csv",
+)
+
+
+class _Finished(msgspec.Struct):
+    summary: list[dict[str, str | int | float | None]]
+    files: list[str]
+    content: str
+
+
+def run_study(study: Study, out: Path, progress: Progress = silently) -> list[dict[str, str | int | float | None]]:
+    """Returns the summary table. With nothing changed, in the inputs or in the outputs, nothing is done."""
+    outputs = Outputs(out, _NAMES)
+    cache = Cache(outputs)
+    sources = [study.data, study.models, study.sizes, study.detections, *(method.models for method in study.methods)]
+    paths = [Path(source) for source in sources if source is not None]
+    key = cache.key(study, cache.content(paths)) if all(path.exists() for path in paths) else ""
+    finished = cache.get(key, _Finished) if key else None
+    if finished is not None and finished.content == cache.content(out / name for name in finished.files):
+        return finished.summary
+
+    from novapose.report.page import page
+    from novapose.studies.context import Context, Setting
+    from novapose.studies.fidelity import study_fidelity
+    from novapose.studies.no_cad import study_no_cad
+    from novapose.studies.robustness import study_robustness
+
+    context = Context(Setting(study), cache, progress)
+    if study.question == "rq1":
+        findings = study_no_cad(context, outputs)
+    else:
+        findings = study_fidelity(context) if study.question == "rq2" else study_robustness(context)
+    for name, rows in findings.tables.items():
+        if rows:
+            outputs.write(name, table_text(rows))
+    outputs.write("report.html", page(study.title or _TITLES[study.question], findings.sections))
+    files = sorted(name for name in outputs.written if not name.startswith(f"{FOLDER}/"))
+    inputs = [file for path in paths if path.resolve().is_relative_to(out.resolve()) for file in path.rglob("*")]
+    outputs.clear(keep=[*inputs, *(out / name for name in files)], keep_under=FOLDER)
+    summary = next(iter(findings.tables.values()))
+    cache.put(key, _Finished(summary, files, cache.content(out / name for name in files)))
+    return summary
