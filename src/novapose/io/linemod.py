@@ -39,7 +39,9 @@ def _read_sequence(folder: Path, with_images: bool) -> Iterator[Shot]:
     truths = _by_frame(truth_file, read_data(truth_file, dict[str, list[PoseEntry]])) if truth_file.exists() else {}
     images = numbered(child(folder, "rgb"), PICTURE_SUFFIXES)
     depths, masks = (numbered(child(folder, name), MAP_SUFFIXES) for name in ("depth", "mask"))
-    for number in sorted(images if with_images else cameras):
+    if len({repr(entry) for entry in cameras.values()}) == 1:  # then it serves the frames that it does not list too
+        cameras = dict.fromkeys([*images, *truths, *cameras], next(iter(cameras.values())))
+    for number in sorted(images if with_images else truths or cameras):
         if number not in cameras:
             raise InputError(f"{camera_file}: has no camera for frame {number}")
         stem = f"{number:04d}"

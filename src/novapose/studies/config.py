@@ -1,4 +1,4 @@
-"""The settings of a study, from a TOML file. Paths in it are relative to the file."""
+"""The settings of a study, from a TOML file. Paths in it are relative to the file, or start with `{data}`."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -53,20 +53,23 @@ class Study(ModelOptions, frozen=True, kw_only=True):
         return ModelOptions(**{name: getattr(self, name) for name in ModelOptions.__struct_fields__})
 
 
-def _located(table: Any, folder: Path) -> Any:
+def _located(table: Any, folder: Path, data: str) -> Any:
     if isinstance(table, list):
-        return [_located(entry, folder) for entry in table]
+        return [_located(entry, folder, data) for entry in table]
     if not isinstance(table, dict):
         return table
-    entries = {key.lower().replace("-", "_"): _located(value, folder) for key, value in table.items()}
-    return entries | {k: str(folder / v.replace("\\", "/")) for k in _PATHS if isinstance(v := entries.get(k), str)}
+    entries = {key.lower().replace("-", "_"): _located(value, folder, data) for key, value in table.items()}
+    paths = {key: text.replace("\\", "/") for key in _PATHS if isinstance(text := entries.get(key), str)}
+    return entries | {key: str(folder / text.replace("{data}", data)) for key, text in paths.items()}
 
 
 def read_study(path: Path, overrides: dict[str, Any]) -> Study:
     """`overrides` are settings from the command line."""
     if path.suffix.lower() != ".toml":
         raise InputError(f"{path}: a study is a .toml file; see the examples folder")
-    entries = _located(read_data(path, dict[str, Any]), path.parent) | overrides
+    table = read_data(path, dict[str, Any])
+    data = Path(str((_located(table, path.parent, "") | overrides).get("data"))).absolute()
+    entries = _located(table, path.parent, str(data)) | overrides
     with naming(path):
         try:
             study = msgspec.convert(entries | {"question": str(entries.get("question")).lower()}, Study)

@@ -1,0 +1,96 @@
+"""The data, and ways to score and time work on it."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from novapose import Frame, InputError, Model
+from novapose.evaluate.pose_errors import Yardstick
+from novapose.geometry.arrays import Array
+from novapose.io.layouts import read_dataset
+from novapose.io.records import DataSet
+from novapose.jobs.dataset_models import ModelSource
+from novapose.jobs.evaluate_poses import yardsticks
+from novapose.jobs.options import ModelOptions
+from novapose.pose.warm import warm_up
+
+DATA = Path(os.environ.get("NOVAPOSE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+Rows = Iterator[dict[str, Any]]
+
+
+class Case(NamedTuple):
+    object: int
+    frame: Frame
+    mask: Array
+    truth: Array
+
+
+@cache
+def data(name: str, split: str = "test") -> DataSet:
+    if not (DATA / name).is_dir():
+        raise InputError(f"{DATA / name}: no such folder; set NOVAPOSE_DATA (see docs/benchmarks.md)")
+    return read_dataset(DATA / name, split)
+
+
+def cases(name: str) -> Iterator[Case]:
+    for shot in data(name).shots:
+        frame = shot.frame()
+        for target in shot.targets:
+            yield Case(target.object, frame, None if target.mask is None else target.read_mask(frame), target.truth())
+
+
+@cache
+def sticks(name: str) -> dict[int, Yardstick]:
+    return yardsticks(data(name))
+
+
+@cache
+def true_model(name: str, number: int) -> Model:
+    model = ModelSource(data(name), ModelOptions()).model(number).model
+    warm_up(model)
+    return model
+
+
+def error(stick: Yardstick, T_cam_obj: Array | None, truth: Array) -> float:
+    """ADD(-S) in metres."""
+    return np.inf if T_cam_obj is None else (stick.adds if stick.by_adds else stick.add)(T_cam_obj, truth)
+
+
+def is_right(stick: Yardstick, T_cam_obj: Array | None, truth: Array) -> bool:
+    return error(stick, T_cam_obj, truth) < 0.1 * stick.diameter
+
+
+def auc(errors: Iterable[float]) -> float:
+    return round(100 * float(np.mean([max(1 - value / 0.1, 0) for value in errors])), 1)
+
+
+def share(flags: Iterable[bool]) -> str:
+    flags = list(flags)
+    return f"{np.mean(flags):.1%} ({sum(flags)} of {len(flags)})"
+
+
+def timed(work: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[Any, float]:
+    began = time.perf_counter()
+    return work(*arguments, **keywords), time.perf_counter() - began
+
+
+def ms(seconds: Iterable[float], quantile: float = 0.5) -> float:
+    return round(float(np.quantile(list(seconds), quantile)) * 1000, 1)
+
+
+def process(*arguments: object, **environment: str) -> tuple[float, int]:
+    """Seconds and peak megabytes of Python with these arguments."""
+    began = time.perf_counter()
+    command, quiet = [sys.executable, *map(str, arguments)], subprocess.DEVNULL
+    child = subprocess.Popen(command, env=os.environ | environment, stdout=quiet, stderr=quiet)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise InputError(f"{' '.join(command)} failed")
+    return round(time.perf_counter() - began, 2), usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10)
