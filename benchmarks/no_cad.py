@@ -49,7 +49,8 @@ def _mustard() -> Rows:
         poses = [None if e.T_cam_obj is None else e.T_cam_obj @ T_obj_scan for e in estimates]
         area = auc(error(stick, T, case.truth) for T, case in zip(poses, video, strict=True))
         scores = score_mesh(final.mesh.transformed(np.linalg.inv(T_obj_scan)), scan.mesh)
-        result = f"AUC {area}; {len(video) / (sum(seconds) + last):.0f} frames/s; Chamfer {scores.chamfer:.5f}, Hausdorff {scores.hausdorff:.3f}"
+        result = f"AUC {area}; {len(video) / (sum(seconds) + last):.0f} frames/s"
+        result += f"; Chamfer {scores.chamfer:.5f}, Hausdorff {scores.hausdorff:.3f}"
         yield {"work": f"mustard0, no mesh, {name}", "result": result, "median ms": ms(seconds)}
 
 

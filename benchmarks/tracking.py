@@ -12,7 +12,7 @@ from novapose.geometry.transforms import apply, nearest_rotation, transform
 from novapose.pose.warm import warm_up
 from novapose.simulate.videos import crossing, crowd
 
-_STILL = slice(0, 12)  # the frames in which the bottle lies on the table
+_STILL = slice(0, 10)  # the frames in which the bottle lies on the table
 
 
 def mustard() -> tuple[list[Case], Model, Yardstick]:
@@ -46,6 +46,10 @@ def rows() -> Rows:
         "median ms": ms(seconds),
         "99% ms": ms(seconds, 0.99),
     }
+    moving = [
+        s for s, a, b in zip(seconds[1:], estimates[1:], estimates, strict=False) if (a.T_cam_obj != b.T_cam_obj).any()
+    ]
+    yield {"work": "the frames in which it moves", "result": f"{len(moving)} of {len(video)}", "median ms": ms(moving)}
     yield {"work": "jitter while it lies still", "result": _jitter(np.array([e.T_cam_obj for e in estimates[_STILL]]))}
     first, other = video[0].frame, data("clutter").shots[0].frame()
     stand_ins = {
@@ -85,5 +89,6 @@ def _crossing() -> Rows:
                 swaps += np.linalg.norm(apply(estimate.T_cam_obj, middle) - apply(truth, middle)) > 0.25 * mesh.diameter
                 posed += 1
         spins += [] if found[2].T_cam_obj is None else [rotation_error(found[2].T_cam_obj, first)]
-    result = f"{swaps} of {posed} poses off their object; {missed} lost; the cylinder turns by at most {max(spins):.1f} degrees"
+    result = f"{swaps} of {posed} poses off their object; {missed} lost"
+    result += f"; the cylinder turns by at most {max(spins):.1f} degrees"
     yield {"work": "five objects crossing", "result": result}

@@ -4,6 +4,7 @@ In log intensity a change of exposure, shading or white balance is an offset. Th
 brightness and two colour differences, which shading leaves alone.
 """
 
+import cv2
 import numpy as np
 
 from novapose.geometry.arrays import Array
@@ -15,4 +16,4 @@ _MIX = np.array([[1 / 3, 1 / 3, 1 / 3], [0.9, -0.9, 0.0], [0.4, 0.4, -0.8]], np.
 def appearance(rgb: Array) -> Array:
     """RGB in [0, 255] on the last axis, as float32 brightness, red − green and yellow − blue."""
     logs = np.log(rgb.astype(np.float32) + np.float32(_BLACK_LEVEL))
-    return (logs.reshape(-1, 3) @ _MIX.T).reshape(logs.shape)
+    return cv2.transform(logs.reshape(1, -1, 3), _MIX).reshape(logs.shape)

@@ -92,6 +92,10 @@ class Crop:
         spread = max(where.spread * _MASK_MARGIN, CROP_HALF_WIDTH * diameter / where.distance)
         return cls.towards(frame, where.direction, spread)
 
+    def of(self, frame: Frame) -> "Crop":
+        """The same square of another frame."""
+        return Crop(frame, self.R_crop_cam, self.focal)
+
     @property
     def K(self) -> Array:
         return intrinsics(self.focal, self.focal, CENTRE, CENTRE)

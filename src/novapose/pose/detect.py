@@ -1,7 +1,8 @@
 """Finding a known object anywhere in a frame, by its colours."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -11,7 +12,7 @@ from novapose.geometry.camera import intrinsics
 from novapose.geometry.frame import Frame
 from novapose.geometry.mesh import Mesh
 from novapose.geometry.render import render
-from novapose.pose.follow import Sighting, centre, follow_near, sighting
+from novapose.pose.follow import Sighting, centre, follow_near, palette_at, sighting
 from novapose.pose.palette import Palette, bins
 from novapose.pose.prepared import Prepared
 from novapose.pose.register import UnusableMask, gather_evidence
@@ -27,25 +28,23 @@ _MOST_REGIONS = 3
 _WORTH_FOLLOWING = 0.05
 
 
-def thinned(frame: Frame) -> Frame:
-    """A small copy, which outlives a caller's reuse of the frame's buffers."""
-    step = max(1, max(frame.shape) // _WIDTH)
+def thinned(frame: Frame) -> Callable[[], Frame]:
+    """A small copy, which outlives a caller's reuse of the frame's buffers. It becomes a frame on request."""
+    step = max(1, min(max(frame.shape) // _WIDTH, min(frame.shape)))
     (fx, _, cx), (_, fy, cy) = frame.K[:2] / step
-    size = (frame.shape[1] // step, frame.shape[0] // step)
-    shrink = np.array([[step, 0, 0], [0, step, 0]], float)
 
     def small(image: Array) -> Array:
-        return cv2.warpAffine(image, shrink, size, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
+        return cv2.resize(image, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_NEAREST)
 
     depth = None if frame.depth is None else small(frame.depth)
-    return replace(frame, rgb=small(frame.rgb), depth=depth, K=intrinsics(fx, fy, cx, cy))
+    return partial(replace, frame, rgb=small(frame.rgb), depth=depth, K=intrinsics(fx, fy, cx, cy))
 
 
 def _regions(model: Prepared, frame: Frame, palette: Palette, others: Sequence[Array]) -> Iterator[Array]:
     """Masks with the object's colours and about its size, the likeliest first."""
     colours = bins(frame.rgb)
     odds = cv2.blur(palette.against(colours[::2, ::2]).odds.take(colours), (3, 3))
-    likely = odds > _LEAST_ODDS
+    likely = cv2.morphologyEx((odds > _LEAST_ODDS).view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)) > 0
     if np.count_nonzero(likely) < _LEAST_PIXELS:
         return
     depth = np.zeros(frame.shape, np.float32) if frame.depth is None else np.nan_to_num(frame.depth, posinf=0)
@@ -72,18 +71,23 @@ def _regions(model: Prepared, frame: Frame, palette: Palette, others: Sequence[A
             return
 
 
-def detect(model: Prepared, frame: Frame, palette: Palette, others: Sequence[Array] = ()) -> list[Sighting]:
-    """What may be the object, apart from the instances at the poses `others`."""
-    small, found = thinned(frame), []
+def detect(
+    model: Prepared, frame: Frame, palette: Palette, others: Sequence[Array] = (), least_depth: float = 0.0
+) -> list[Sighting]:
+    """What may be the object, apart from those at the poses `others`. `least_depth` is a share of its pixels."""
+    small, found = thinned(frame)(), []
     for region in _regions(model, small, palette, others):
         try:
             evidence = gather_evidence(small, region, model.diameter)
         except UnusableMask:
             continue
+        if evidence.depth_share < least_depth:
+            continue
         history = search(model, evidence)
         rough = sighting(model, evidence, history[-1])
         if rough.chance > _WORTH_FOLLOWING:
-            close = follow_near(model, frame, palette, [rough.T_cam_obj], others)
+            here = palette_at(model, frame, palette, rough.T_cam_obj)
+            close = follow_near(model, frame, here, [rough.T_cam_obj], others)
             if close is not None and not is_among(model, close.T_cam_obj, others):
                 found.append(close)
     return found

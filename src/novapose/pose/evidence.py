@@ -8,6 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from novapose._jit import kernel
 from novapose.geometry.arrays import Array
 from novapose.pose.appearance import appearance
 from novapose.pose.crop import Crop
@@ -29,6 +30,24 @@ def edge_distance(mask: Array) -> Array:
     inward, outward = (cv2.distanceTransform(image, cv2.DIST_L2, 3) for image in (within, 1 - within))
     # Distances run between pixel centres; the edge is half a pixel short of the nearest one.
     return cv2.GaussianBlur(np.clip(outward - inward, -CROP, CROP) + (within - F(0.5)), (3, 3), 0.55)
+
+
+@kernel
+def _weigh(colours: Array, outside: Array, weighted: Array) -> None:
+    for y in range(CROP):
+        for x in range(CROP):
+            weight = weighted[y, x, 3] = min(max(-outside[y, x], F(1e-3)), F(1))
+            for channel in range(3):
+                weighted[y, x, channel] = colours[y, x, channel] * weight
+
+
+@kernel
+def _unweigh(image: Array) -> None:
+    for y in range(CROP):
+        for x in range(CROP):
+            inverse = F(1) / image[y, x, 3]
+            for channel in range(3):
+                image[y, x, channel] *= inverse
 
 
 class Pixels(NamedTuple):
@@ -110,11 +129,11 @@ class Evidence:
     def _colours(self) -> tuple[Array, Array]:
         """Blurred within the mask only, so that the background does not stain the object's edge."""
         weighted = np.empty((CROP, CROP, 4), F)
-        weighted[..., 3] = np.clip(-self.outside, 1e-3, 1)
-        weighted[..., :3] = appearance(self.crop.rgb) * weighted[..., 3:]
-        sharp = cv2.GaussianBlur(weighted, (3, 3), _SHARP_BLUR)
-        soft = cv2.GaussianBlur(weighted, (7, 7), _SOFT_BLUR)
-        return sharp / sharp[..., 3:], soft / soft[..., 3:]
+        _weigh(appearance(self.crop.rgb), self.outside, weighted)
+        blurred = cv2.GaussianBlur(weighted, (3, 3), _SHARP_BLUR), cv2.GaussianBlur(weighted, (7, 7), _SOFT_BLUR)
+        for image in blurred:
+            _unweigh(image)
+        return blurred
 
     def pixels(self, diameter: float) -> tuple[Pixels, Pixels]:
         """For an object of this diameter: with sharp colours, and with soft ones."""

@@ -13,7 +13,7 @@ from novapose.pose.palette import Palette
 from novapose.pose.prepared import Prepared
 from novapose.pose.refine import Stage
 from novapose.pose.score import plausibility
-from novapose.pose.segment import expect, explained, segment
+from novapose.pose.segment import expect, explained, segment, surroundings
 from novapose.pose.tournament import MIDDLE, ROUGH, Ranking, Round, play, search
 from novapose.pose.tuning import CROP
 
@@ -64,6 +64,14 @@ def _evidence_at(
     expected = expect(model, crop, crop.unit_poses(guess, model))
     evidence = segment(model, crop, expected, palette, reach, taken)
     return evidence if evidence.area > max(_LEAST_SHARE * np.count_nonzero(expected.nearness), 16) else None
+
+
+def palette_at(model: Prepared, frame: Frame, palette: Palette, T_cam_obj: Array) -> Palette:
+    """The object's colours against what is around this pose now."""
+    crop = crop_at(model, frame, T_cam_obj, NEAR)
+    if crop is None:
+        return palette
+    return palette.against(surroundings(crop, expect(model, crop, crop.unit_poses(T_cam_obj, model)), NEAR / 3))
 
 
 def follow_near(

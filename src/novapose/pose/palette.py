@@ -7,7 +7,7 @@ from novapose.geometry.arrays import Array
 from novapose.pose.solver import F
 
 _BINS = 16  # per channel
-_RATE = 0.15  # the share of each histogram that a new frame replaces
+_RATE = 0.25  # the share of each histogram that a new frame replaces
 _RARE = 1e-4  # a colour this rare in both histograms says nothing
 _MOST_ODDS = 4.0
 
@@ -45,5 +45,5 @@ class Palette:
         )
 
     def against(self, scene: Array) -> "Palette":
-        """The object's colours against those of a whole image, given as bins."""
+        """The object's colours against other surroundings, given as bins."""
         return Palette(self._own, _histogram(scene))

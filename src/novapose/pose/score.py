@@ -30,6 +30,8 @@ _SCORE = _weights(
 # Log odds: a logistic regression of right poses against poses fitted to other objects' masks, rounded.
 _ODDS = _weights(UNCOVERED=-8, STRAY=-4, HIDDEN=-3, OUTLINE_FIT=12, COLOUR_FIT=6, PRINT_FIT=6, HUE_SHIFT=-7)
 _DEPTH_ODDS = _weights(DEPTH_FIT=6, DEPTH_MISS=-5)
+# Somewhere in a frame there is often a patch that a part of the model fits.
+_SEARCH_ODDS = _weights(HIDDEN=-8, DEPTH_MISS=-10, STRAY=-6)
 _ODDS_BIAS, _DEPTH_BIAS, _COLOURLESS_BIAS = -7.5, -2.5, -1.0
 _TELLING_DEPTH = 0.3  # of the mask; with this much, depth counts in full
 _CLOSE_FIT = 1.64  # of depth and outline together; a scan of the object reaches it, and a generated mesh does not
@@ -48,7 +50,7 @@ def logistic(odds: float) -> float:
     return 0.5 + 0.5 * math.tanh(odds / 2)
 
 
-def plausibility(measures: Array, depth_share: float, coloured: bool) -> float:
-    """The chance that the mask shows this object, about in this pose."""
+def plausibility(measures: Array, depth_share: float, coloured: bool, *, searched: bool = False) -> float:
+    """The chance that the mask shows this object, about in this pose. A `searched` mask is one of our own finding."""
     odds = measures @ _ODDS + _ODDS_BIAS + min(depth_share / _TELLING_DEPTH, 1) * (measures @ _DEPTH_ODDS + _DEPTH_BIAS)
-    return logistic(odds + (0 if coloured else _COLOURLESS_BIAS))
+    return logistic(odds + (0 if coloured else _COLOURLESS_BIAS) + searched * measures @ _SEARCH_ODDS)

@@ -74,6 +74,12 @@ def explained(expected: Expected, depth: Array, diameter: float) -> Array:
     return (expected.nearness > 0) & ((gap < F(_ON_SURFACE * diameter) * expected.nearness) | (depth == 0))
 
 
+def surroundings(crop: Crop, expected: Expected, margin: float) -> Array:
+    """Colour bins of the pixels more than `margin` diameters from the silhouette."""
+    near = cv2.dilate(expected.nearness, _square(margin * expected.pixels_per_diameter)) > 0
+    return bins(crop.rgb[~near & (crop.depth >= 0)])
+
+
 def own_and_around(evidence: Evidence, expected: Expected, diameter: float) -> tuple[Array, Array]:
     """Colour bins of the object and of its surroundings, once its pose is known. Its edge teaches neither."""
     colours, depth = bins(evidence.crop.rgb), evidence.crop.depth

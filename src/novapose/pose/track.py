@@ -1,7 +1,7 @@
 """Following one object through a video."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,20 +14,24 @@ from novapose.pose.compare import HIDDEN
 from novapose.pose.detect import detect, is_among, thinned
 from novapose.pose.estimate import Estimate, Status, conclude, no_pose
 from novapose.pose.evidence import Evidence
-from novapose.pose.follow import FAR, NEAR, Sighting, centre, crop_at, follow_far, follow_near
+from novapose.pose.follow import FAR, NEAR, Sighting, centre, crop_at, follow_far, follow_near, palette_at
 from novapose.pose.motion import Motion
 from novapose.pose.palette import Palette, bins
 from novapose.pose.prepared import HasPrepared, Prepared
 from novapose.pose.register import UnusableMask, gather_evidence
+from novapose.pose.score import plausibility
 from novapose.pose.segment import expect, explained, own_and_around
+from novapose.pose.stillness import Rest
 from novapose.pose.tournament import judge, search
 
 _FOUND = 0.3  # the least chance at which a followed object counts as there
-_FOUND_AGAIN = 0.8  # the same for one found anew, anywhere in the frame
+_FOUND_AGAIN = 0.65  # the same for one found anew, anywhere in the frame
 _SURE = 0.9  # from this chance on, a frame teaches the tracker
 _MOST_HIDDEN = 0.8  # of the object; with less of it in view its pose is a guess
 _USUAL_DROP = 0.25  # a score this far under the usual one sends the tracker looking further
-_REFIND_DROP = 0.6  # what is found anew must score within this of the usual
+_DEPTH_KEPT = 0.35  # of its usual share of pixels with depth, for what is found anew
+_SLOW = 0.04  # diameters a frame; an object that moved less may have come to rest
+_LESSON_FRAMES = 3  # while all goes well, only one in so many frames teaches the palette
 _USUAL_RATE = 0.2
 
 
@@ -35,8 +39,11 @@ _USUAL_RATE = 0.2
 class _Track:
     motion: Motion
     palette: Palette
+    last_seen: tuple[Callable[[], Frame], Array]  # a small copy of the last frame with a pose, and that pose
+    depth_share: float
+    rest: Rest | None = None
     usual_score: float | None = None
-    last_seen: tuple[Frame, Array] | None = None  # a small copy of the last frame with a pose, and that pose
+    untaught: int = _LESSON_FRAMES  # frames since the palette last learned
     twins: list[Motion] | None = field(default=None)  # other instances, followed while this one is in doubt
     lost: bool = False
 
@@ -74,7 +81,8 @@ class Tracker:
             inner = evidence.outside < min(-1, np.median(evidence.outside[evidence.mask])) / 2
             palette = Palette.of(colours[inner], colours[(evidence.outside > 2) & (evidence.crop.depth >= 0)])
             motion = Motion(estimate.T_cam_obj, model.centre, frame.T_world_cam, frame.timestamp)
-            self._track = _Track(motion, palette, last_seen=(thinned(frame), estimate.T_cam_obj))
+            rest = Rest(model, evidence, estimate) if estimate.status == Status.OK else None
+            self._track = _Track(motion, palette, (thinned(frame), estimate.T_cam_obj), evidence.depth_share, rest)
         return estimate
 
     def update(self, frame: Frame) -> Estimate:
@@ -84,21 +92,31 @@ class Tracker:
         model, track, self.sighting = self.model.prepared, self._track, None
         if track is None:
             return no_pose(model, Status.LOST, "the object has not been found yet; start again with a mask")
-        track.motion = track.motion.seen_from(frame)
-        found = _find(model, frame, track)
+        rest, track.motion = track.rest, track.motion.seen_from(frame)
+        if rest is not None and rest.model is model and rest.estimate.T_cam_obj is not None and rest.holds_in(frame):
+            track.motion = track.motion.moved_to(rest.estimate.T_cam_obj, frame)
+            return replace(rest.estimate, T_cam_obj=rest.estimate.T_cam_obj.copy())
+        found, track.rest = _find(model, frame, track), None
         if found is None:
             track.motion, track.lost = track.motion.stopped(), True
             return no_pose(model, Status.LOST, "the object is out of view, hidden, or not recognised")
         T_cam_obj = model.object_symmetry.nearest(found.T_cam_obj, track.motion.T_cam_obj)
-        track.motion = track.motion.moved_to(T_cam_obj, frame)
-        if track.lost:
+        step, track.motion = (
+            _distance(model, T_cam_obj, track.motion.T_cam_obj),
+            track.motion.moved_to(T_cam_obj, frame),
+        )
+        if track.lost or step > FAR:
             track.motion, track.lost = track.motion.stopped(), False
+            track.palette = palette_at(model, frame, track.palette, T_cam_obj)
         track.last_seen = thinned(frame), T_cam_obj
         if found.chance >= _SURE:
-            _learn(model, track, found)
+            _learn(model, track, found, step)
         self.sighting = found._replace(T_cam_obj=T_cam_obj)
         poses = found.evidence.crop.unit_poses(T_cam_obj[None], model)
-        return conclude(model, found.evidence, [found.ranking._replace(poses=poses)])
+        estimate = conclude(model, found.evidence, [found.ranking._replace(poses=poses)])
+        if estimate.status == Status.OK and step < _SLOW:
+            track.rest = Rest(model, found.evidence, replace(estimate, T_cam_obj=T_cam_obj.copy()))
+        return estimate
 
 
 def _drawn(model: Prepared, frame: Frame, T_cam_obj: Array | None) -> Evidence:
@@ -112,41 +130,62 @@ def _drawn(model: Prepared, frame: Frame, T_cam_obj: Array | None) -> Evidence:
     raise UnusableMask("the frame does not show the object at T_cam_obj; give the pose in metres, in OpenCV's axes")
 
 
-def _learn(model: Prepared, track: _Track, found: Sighting) -> None:
-    expected = expect(model, found.evidence.crop, found.ranking.poses[0])
-    track.palette = track.palette.learned(*own_and_around(found.evidence, expected, model.diameter))
+def _learn(model: Prepared, track: _Track, found: Sighting, step: float) -> None:
     usual = found.score if track.usual_score is None else track.usual_score
     track.usual_score = usual + _USUAL_RATE * (found.score - usual)
+    track.depth_share += _USUAL_RATE * (found.evidence.depth_share - track.depth_share)
+    track.untaught += 1
+    if track.untaught >= _LESSON_FRAMES or step > NEAR or found.score < usual - _USUAL_DROP / 3:
+        expected = expect(model, found.evidence.crop, found.ranking.poses[0])
+        track.palette, track.untaught = (
+            track.palette.learned(*own_and_around(found.evidence, expected, model.diameter)),
+            0,
+        )
 
 
 def _find(model: Prepared, frame: Frame, track: _Track) -> Sighting | None:
     """Look near the prediction; if that does not convince, further; and then everywhere."""
     motion, palette = track.motion, track.palette
     guess, usual = motion.predicted(frame), track.usual_score
+    least_depth = 0.0 if frame.depth is None else _DEPTH_KEPT * track.depth_share
 
-    def there(found: Sighting | None, least: float, twins: Sequence[Array] = ()) -> list[Sighting]:
-        if found is None or found.chance < least or found.ranking.measures[0, HIDDEN] > _MOST_HIDDEN:
+    def there(found: Sighting | None, twins: Sequence[Array], *, anew: bool = False) -> list[Sighting]:
+        if found is None or is_among(model, found.T_cam_obj, twins):
             return []
-        return [] if is_among(model, found.T_cam_obj, twins) else [found]
+        measures, depth_share = found.ranking.measures[0], found.evidence.depth_share
+        if anew or track.lost:
+            chance = plausibility(measures, depth_share, model.coloured, searched=True)
+            return [found] if chance >= _FOUND_AGAIN and depth_share >= least_depth else []
+        return [found] if found.chance >= _FOUND and measures[HIDDEN] <= _MOST_HIDDEN else []
+
+    def near(palette: Palette, twins: Sequence[Array]) -> list[Sighting]:
+        found = follow_near(model, frame, palette, [guess, motion.T_cam_obj], twins)
+        if found and found.chance >= _FOUND and _distance(model, found.T_cam_obj, guess) > NEAR / 2:
+            found = follow_near(model, frame, palette, [found.T_cam_obj], twins)  # the mask may have missed a part
+        return there(found, twins)
 
     def convincing(found: Sequence[Sighting]) -> bool:
         return any(f.chance >= _SURE and (usual is None or f.score > usual - _USUAL_DROP) for f in found)
 
     twins = _follow_twins(model, frame, track) if track.twins else []
-    found = there(follow_near(model, frame, palette, [guess, motion.T_cam_obj], twins), _FOUND, twins)
-    if found and _distance(model, found[0].T_cam_obj, guess) > NEAR / 2:  # the mask may have missed a part
-        found = there(follow_near(model, frame, palette, [found[0].T_cam_obj], twins), _FOUND, twins)
+    found = near(palette, twins)
+    if not convincing(found):  # the background may be a new one
+        palette = palette_at(model, frame, palette, found[0].T_cam_obj if found else guess)
+        if convincing(again := near(palette, twins)):
+            track.palette, found = palette, []
+        found += again
     if convincing(found):
         track.twins = None
         return found[0]
     if track.twins is None:
         track.twins = _find_twins(model, track)
         twins = _follow_twins(model, frame, track)
-        found = [f for f in found if there(f, _FOUND, twins)]
-    found += there(follow_far(model, frame, palette, guess, twins), _FOUND_AGAIN if track.lost else _FOUND, twins)
+        found = [f for f in found if there(f, twins)]
+    far = follow_far(model, frame, track.palette, guess, twins)
+    found += there(far, twins, anew=far is not None and _distance(model, far.T_cam_obj, guess) > FAR)
     if not any(f.chance >= _FOUND_AGAIN for f in found):
-        for anew in detect(model, frame, palette, twins):
-            found += there(anew, _FOUND_AGAIN) if usual is None or anew.score > usual - _REFIND_DROP else []
+        for candidate in detect(model, frame, track.palette, twins, least_depth):
+            found += there(candidate, twins, anew=True)
 
     def merit(candidate: Sighting) -> float:
         """Of poses that fit about as well, the one that needs the least motion."""
@@ -164,9 +203,8 @@ def _distance(model: Prepared, T_a: Array, T_b: Array) -> float:
 
 def _find_twins(model: Prepared, track: _Track) -> list[Motion]:
     """Whatever else looked like the object when it was last seen is not the object."""
-    assert track.last_seen is not None
-    frame, T_cam_obj = track.last_seen
-    found = detect(model, frame, track.palette, [T_cam_obj])
+    frame, T_cam_obj = track.last_seen[0](), track.last_seen[1]
+    found = detect(model, frame, track.palette, [T_cam_obj], _DEPTH_KEPT * track.depth_share)
     return [Motion(f.T_cam_obj, model.centre, frame.T_world_cam, frame.timestamp) for f in found if f.chance > _FOUND]
 
 

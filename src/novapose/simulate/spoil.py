@@ -13,7 +13,7 @@ def occluded(frame: Frame, mask: Array, rng: np.random.Generator, share: float =
     """Put a blotchy board 3 to 10 cm before the object, over this share of its mask, from a random side."""
     assert frame.depth is not None
     mask = mask > 0
-    rows, columns = (index - index[mask].mean() for index in np.indices(mask.shape))
+    rows, columns = np.indices(mask.shape) - np.argwhere(mask).mean(axis=0)[:, None, None]
     angle = rng.uniform(0, 2 * np.pi)
     along, radius = columns * np.cos(angle) + rows * np.sin(angle), np.hypot(rows, columns)
     board = (along >= np.quantile(along[mask], 1 - share)) & (radius <= 1.3 * radius[mask].max())
@@ -33,6 +33,6 @@ def without_depth_on(frame: Frame, mask: Array) -> Frame:
 def relit(frame: Frame, rng: np.random.Generator) -> Frame:
     """With another exposure, white balance and gamma, and light that falls off across the image."""
     gains = rng.uniform(0.55, 1.3) * rng.uniform(0.8, 1.2, 3)
-    ramp = np.linspace(*rng.uniform(0.7, 1.2, 2), frame.shape[1])[:, None]
+    ramp = np.linspace(rng.uniform(0.7, 1.2), rng.uniform(0.7, 1.2), frame.shape[1])[:, None]
     rgb = 255 * (frame.rgb / np.float32(255)) ** np.float32(rng.uniform(0.8, 1.25)) * (gains * ramp).astype(np.float32)
     return replace(frame, rgb=rgb.clip(0, 255).astype(np.uint8))
