@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from novapose.errors import InputError, naming
 from novapose.geometry.frame import Frame
 from novapose.model import Model
-from novapose.pose.compare import KNOWN
+from novapose.pose.compare import GUESSED
 from novapose.pose.estimate import Estimate, Status
 from novapose.pose.follow import Sighting
 from novapose.pose.prepared import Prepared
@@ -21,7 +21,7 @@ from novapose.shape.learn import is_new, with_view
 from novapose.shape.observe import observe
 from novapose.shape.solid import GUESS_TRUST, Knowledge
 
-_WELL_KNOWN = 0.93  # a view with this share on known surface has nothing to teach
+_WELL_KNOWN = 0.07  # a view with less than this share on guessed surface has nothing to teach
 # A model that is built in the background takes over this many frames later, however fast the machine is.
 DELAY = 20
 
@@ -49,7 +49,7 @@ class Learner:
         if sighting is None or estimate.status != Status.OK or self.model.source == "exact":
             return False
         measures = sighting.ranking.measures[0]
-        if fits_closely(measures) if self.model.mesh.seen is None else measures[KNOWN] > _WELL_KNOWN:
+        if fits_closely(measures) if self.model.mesh.seen is None else measures[GUESSED] < _WELL_KNOWN:
             return False
         if self._knowledge is None:
             guessed = tuple(views_of(self.model.mesh, GUESS_TRUST))
@@ -124,7 +124,7 @@ def model_of_views(views: Sequence[tuple[Frame, ArrayLike]], seed: int) -> Model
     left = list(views[1:])
     while left:
         found = [register_and_sight(learner, frame, mask) for frame, mask in left]
-        known = [-1.0 if s is None else e.confidence * s.ranking.measures[0, KNOWN] for e, s in found]
+        known = [-1.0 if s is None else e.confidence * (1 - s.ranking.measures[0, GUESSED]) for e, s in found]
         order = sorted(range(len(left)), key=lambda index: -known[index])
         taken = next((index for index in order if learner.offer(*found[index])), None)
         if taken is None:

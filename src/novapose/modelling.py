@@ -27,6 +27,7 @@ _SAME_OBJECT = 1.68  # the least merit of a mesh of the object in view, once it 
 _WORTH_BENDING = 0.08  # the least gain in merit
 _GUESSES = {
     "round": "as a round object",
+    "flat": "as flat",
     "mirror": "by a mirror symmetry",
     "box": "as a box",
     "revolution": "as a solid of revolution",

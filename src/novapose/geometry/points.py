@@ -39,3 +39,10 @@ def group_means(group: Array, values: Array) -> Array:
     """The mean row of N×C `values` for each group number from 0 to the highest."""
     sums = np.column_stack([np.bincount(group, column) for column in values.T])
     return sums / np.maximum(np.bincount(group), 1)[:, None]
+
+
+def outside_hull(points: Array, queries: Array) -> Array:
+    """About how far each of …×2 queries lies outside the convex hull of N×2 points; negative within it."""
+    angles = np.arange(32) * np.pi / 16
+    directions = np.array([np.cos(angles), np.sin(angles)], queries.dtype)
+    return (queries @ directions - np.quantile(points @ directions, 0.998, axis=0).astype(queries.dtype)).max(axis=-1)

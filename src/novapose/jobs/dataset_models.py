@@ -18,10 +18,12 @@ from novapose.io.records import DataSet, Instance, ObjectInfo, Shot
 from novapose.io.sizes import Sizes, read_sizes
 from novapose.jobs.options import ModelOptions
 from novapose.model import Model
-from novapose.pose.register import gather_evidence, register
+from novapose.pose.register import gather_evidence, register, register_and_sight
+from novapose.pose.score import shape_fit
 from novapose.shape.scale import nearest_unit
 
 _MOST_CANDIDATES = 40  # views among which an object's best is looked for
+_MOST_SOLIDS, _MOST_JUDGES = 3, 8  # of those, so many give a solid, and so many judge it
 _SIZE_MISMATCH = 2.0  # a mesh this many times off the data set's diameter has other units
 
 
@@ -53,26 +55,52 @@ def _views(shots: Iterable[Shot], number: int) -> list[tuple[Shot, Instance]]:
     return [(shot, instance) for shot in shots for instance in shot.instances if instance.object == number]
 
 
-def _worth(shot: Shot, instance: Instance) -> float:
-    """How much of the object a view measures, in square metres. A view that something cuts off counts less."""
+def _showing(shot: Shot, instance: Instance) -> tuple[float, float]:
+    """The log of a view's area in square metres, and how well it is measured: with depth, and not cut off."""
     try:
         frame = shot.frame()
         evidence = gather_evidence(frame, instance.read_mask(frame))
     except InputError:
-        return -1.0
+        return np.nan, -np.inf
     depth = evidence.crop.depth
     if not (depth > 0).any():
-        return 0.0
+        return np.nan, -np.inf
     distance = float(np.median(evidence.points[:, 2] if len(evidence.points) else depth[depth > 0]))
     area = evidence.area * (distance / evidence.crop.focal) ** 2
-    return area * (0.3 + evidence.depth_share) * (1.0 if evidence.hidden_side(area**0.5) is None else 0.5)
+    return np.log(area), evidence.depth_share - (evidence.hidden_side(area**0.5) is not None)
 
 
-def best_view(data: DataSet, number: int) -> tuple[Shot, Instance]:
+def good_views(data: DataSet, number: int) -> list[tuple[Shot, Instance]]:
+    """The best first: well measured, and of about the usual size. The largest often has a loose or a wrong mask."""
     views = _views(data.shots, number)
     if not views:
         raise InputError(f"{data.root}: no image shows object {number}")
-    return max(views[:: -(-len(views) // _MOST_CANDIDATES)], key=lambda view: _worth(*view))
+    views = views[:: -(-len(views) // _MOST_CANDIDATES)]
+    sizes, qualities = np.transpose([_showing(*view) for view in views])
+    if np.isnan(sizes).all():
+        return views[:1]
+    order = np.argsort(2 * np.abs(sizes - np.nanmedian(sizes)) - qualities, kind="stable")
+    return [views[index] for index in order if not np.isnan(sizes[index])]
+
+
+def _from_best_view(data: DataSet, number: int, options: ModelOptions) -> Anchored:
+    """Of the solids from a few good views, the one that fits the object's other views best."""
+    views = good_views(data, number)[:_MOST_JUDGES]
+    masked = [(frame := shot.frame(), instance.read_mask(frame)) for shot, instance in views]
+    entrants, problems = [], []
+    for (shot, _), view in list(zip(views, masked, strict=True))[:_MOST_SOLIDS]:
+        try:
+            with naming(f"object {number} in {shot.rgb}"):
+                model = options.build(None, *view)
+        except InputError as error:
+            problems.append(error)
+            continue
+        sightings = [register_and_sight(model, *other)[1] for other in masked if other is not view]
+        fit = sum(shape_fit(found.ranking.measures[0]) for found in sightings if found is not None)
+        entrants.append((fit, Anchored(model, np.eye(4), (shot.scene, shot.number))))
+    if not entrants:
+        raise problems[0]
+    return max(entrants, key=lambda entrant: entrant[0])[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +124,7 @@ class ModelSource:
 
     def view(self, number: int) -> tuple[Shot, Instance]:
         if self.reference is None:
-            return best_view(self.data, number)
+            return good_views(self.data, number)[0]
         views = _views((shot for shot in self.reference.shots if shot.scene == number), number)
         if not views:
             raise InputError(f"{self.data.root}: the reference split has no scene {number} that shows object {number}")
@@ -106,6 +134,8 @@ class ModelSource:
         mesh, info, options = self.mesh(number), self.data.objects[number], self.options
         if self.reference is None and mesh is not None and options.fit in (None, "none"):
             return Anchored(self._metric(mesh, info), np.eye(4))
+        if self.reference is None and mesh is None:
+            return _from_best_view(self.data, number, options)
         shot, instance = self.view(number)
         frame = shot.frame()
         mask = instance.read_mask(frame)

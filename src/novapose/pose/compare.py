@@ -23,6 +23,7 @@ from novapose.pose.patch import (
     nearest_pixel,
 )
 from novapose.pose.solver import F, closeness
+from novapose.pose.terms import lowest_point, tilt
 from novapose.pose.tuning import COLOUR_NOISE, OCCLUDER_GAP
 
 # The measures of a hypothesis. All but HUE_SHIFT are shares or correlations, at most 1.
@@ -36,8 +37,10 @@ COLOUR_FIT = 6  # correlation of expected and seen colours
 PRINT_FIT = 7  # the same for differences between neighbours, which shadows hardly change
 HUE_SHIFT = 8  # between the mean colours, in log units
 CONTRAST = 9  # of the expected colours against noise: the COLOUR_FIT that a perfect match would reach
-KNOWN = 10  # of the masked samples, those on known surface
-MEASURES = 11
+GUESSED = 10  # of the masked samples, those on guessed surface
+UPRIGHT = 11  # how nearly the model stands as it first stood
+SUNK = 12  # how clearly it reaches under the supporting plane
+MEASURES = 13
 
 _MISS = 0.05  # diameters
 _STRONG_CONTRAST = 0.4  # in log intensity
@@ -50,15 +53,15 @@ def compare_surface(samples: Array, pixels: Pixels, pose: Array, area: float, sl
     count = samples.shape[1]
     pixels_per_length = pixels.focal / F(pose[2, 3])
     error, edge_error = F(1.5) * pixels.depth_error + slack, pixels.outline_error + slack * pixels_per_length
-    covering = measured = fit = miss = stray = hidden = known = F(0)
+    covering = measured = fit = miss = stray = hidden = guessed = F(0)
     for i in range(count):
         if samples[U, i] < 0:
             hidden += F(1)
             continue
         pixel = nearest_pixel(samples, i)
-        distance, depth, guess = pixels.outside[pixel], pixels.depth[pixel], guess_error(samples, i)
+        distance, depth, guess = pixels.outside[pixel], pixels.depth[pixel], guess_error(samples, i, pixels)
         if distance < 0:
-            covering, known = covering + F(1), known + samples[TRUST, i]
+            covering, guessed = covering + F(1), guessed + (F(1) - samples[TRUST, i])
             if depth > 0:
                 gap, along_sight = depth_gap(samples, i, pixels, pose), (depth - samples[Z, i]) * F(0.25)
                 square = max(gap * gap, along_sight * along_sight)
@@ -73,7 +76,7 @@ def compare_surface(samples: Array, pixels: Pixels, pose: Array, area: float, sl
             stray += clearly * (F(1) if depth > samples[Z, i] + F(OCCLUDER_GAP) else F(_UNSURE))
     measures[DEPTH_FIT], measures[DEPTH_MISS] = fit / max(measured, F(1)), miss / max(measured, F(1))
     measures[UNCOVERED] = max(1 - covering / count * area * pixels_per_length**2 / pixels.area, 0)
-    measures[STRAY], measures[HIDDEN], measures[KNOWN] = stray / count, hidden / count, known / max(covering, F(1))
+    measures[STRAY], measures[HIDDEN], measures[GUESSED] = stray / count, hidden / count, guessed / max(covering, F(1))
 
 
 @routine
@@ -85,9 +88,19 @@ def compare_outline(samples: Array, pixels: Pixels, pose: Array, slack: float, m
             continue
         distance = bilinear(pixels.outside, samples[U, i], samples[V, i])[0]
         if not (distance > 0 and is_hidden(samples, i, pixels)):
-            error = F(1.5) * pixels.outline_error + (slack + F(0.5) * guess_error(samples, i)) * pixels_per_length
+            error = (
+                F(1.5) * pixels.outline_error + (slack + F(0.5) * guess_error(samples, i, pixels)) * pixels_per_length
+            )
             fit, visible = fit + closeness(distance * distance, error), visible + F(1)
     measures[OUTLINE_FIT] = fit / visible
+
+
+@routine
+def compare_plane(vertices: Array, pixels: Pixels, pose: Array, slack: float, measures: Array) -> None:
+    if pixels.plane[3] != 0:
+        height, error = lowest_point(vertices, pixels.plane, pose)[1], F(_MISS) + slack
+        measures[SUNK] = F(1) - closeness(min(height, F(0)) ** 2, error)
+        measures[UPRIGHT] = tilt(pixels, pose)[1] * closeness(height * height, F(2) * error)
 
 
 @helper

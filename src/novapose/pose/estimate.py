@@ -12,12 +12,12 @@ from novapose.geometry.transforms import cross_matrix
 from novapose.pose.evidence import Evidence
 from novapose.pose.hypotheses import separations
 from novapose.pose.prepared import Prepared
-from novapose.pose.score import logistic, plausibility
+from novapose.pose.score import doubted, logistic, plausibility
 from novapose.pose.tournament import Ranking
 
 _RIVAL_DISTANCE = 0.08  # diameters; a hypothesis this far from the winner is another pose
-_TIE = 0.04  # a rival whose score is within this of the winner's fits as well
-_HOPELESS = 0.02  # below this plausibility a pose is not worth giving
+_TIE, _GUESS_TIE = 0.04, 0.16  # a rival whose score is within this of the winner's fits as well
+_HOPELESS, _HOPELESS_GUESS = 0.02, 0.001  # below this plausibility a pose is not worth giving; a guess fits worse
 _VARIANCE_FACTOR = 5.0  # errors of neighbouring pixels are alike, which the solver does not know
 _BIAS_PER_METRE, _BIAS_RADIANS = 0.002, np.radians(0.5)  # calibration errors, which no number of pixels removes
 _FREE_RADIANS, _FREE_LENGTH = np.pi / np.sqrt(3), 1.0  # standard deviations of what the data leaves open
@@ -60,11 +60,12 @@ def conclude(model: Prepared, evidence: Evidence, history: Sequence[Ranking]) ->
     """The estimate for the winner of the last round."""
     final = history[-1]
     chance = plausibility(final.measures[0], evidence.depth_share, model.coloured)
-    if not chance >= _HOPELESS:
+    if not chance >= (_HOPELESS_GUESS if model.guessed else _HOPELESS):
         return no_pose(model, Status.LOST, "no pose of the model fits what the mask shows")
     T_cam_obj = evidence.crop.T_cam_obj(final.poses[0], model)
-    lead = _lead(model, history)
-    confidence = chance * logistic(2 * (lead / _TIE - 1))
+    if model.guessed and evidence.given:
+        chance = doubted(chance, final.measures[0])
+    confidence = chance * logistic(2 * (_lead(model, history) / (_GUESS_TIE if model.guessed else _TIE) - 1))
     status, reason = Status.OK, ""
     if confidence < 0.5:
         status = Status.AMBIGUOUS

@@ -12,6 +12,7 @@ from novapose._jit import kernel
 from novapose.geometry.arrays import Array
 from novapose.pose.appearance import appearance
 from novapose.pose.crop import Crop
+from novapose.pose.prepared import Prepared
 from novapose.pose.samples import CENTRE, PIXEL_ORDER
 from novapose.pose.solver import F
 from novapose.pose.tuning import CROP, MODEL_ERROR, OCCLUDER_GAP
@@ -20,6 +21,9 @@ _SHARP_BLUR, _SOFT_BLUR = 0.7, 1.6  # pixels; they match the fine and the coarse
 _NOISE_SPAN = 3  # pixels; a sensor's noise is correlated over less than this
 _POOR_DEPTH_SHARE = 0.5  # of the mask; with less depth than this, the supporting plane is looked for
 _LEAST_CUT_SHARE = 0.12  # of the mask's edge, for the object to count as partly hidden
+_THIN_ERROR = 0.2  # the most that an edge may be off, as a share of the mask's greatest half width
+_WIDER = 2.0  # how many times wider than the crop
+_RESTING = 0.25  # of its size; an object whose lowest seen point is this near a plane stands on it
 _AROUND = np.ones((9, 9), np.uint8)
 _FLAT_ORDER = PIXEL_ORDER[:, 1].astype(np.intp) * CROP + PIXEL_ORDER[:, 0]
 
@@ -57,11 +61,13 @@ class Pixels(NamedTuple):
     outside: Array  # signed distance to the mask's edge in pixels, negative within it
     colour: Array  # three channels of appearance, carried on smoothly past the mask's edge, and a spare one
     plane: Array  # 4 float32: the supporting plane, or zeros
+    floor: Array  # the same in the model's frame, for the plane that it was first seen on
     focal: np.float32
     area: np.float32  # of the mask, in pixels
     depth_error: np.float32
     outline_error: np.float32  # pixels
     occluder_gap: np.float32
+    guess_error: np.float32
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +76,7 @@ class Evidence:
     mask: Array  # CROP×CROP bool
     outline_error: float = 1.0  # of the mask's edge, in pixels of the frame or of the crop, whichever are larger
     occluder_gap: float = OCCLUDER_GAP  # how much nearer than the model something must be to hide it
+    given: bool = True  # whether the mask came with the frame; else a tracker made it, and the object may be moving
 
     @cached_property
     def _places(self) -> Array:
@@ -126,6 +133,20 @@ class Evidence:
         return self.crop.plane(self.outside > 2)
 
     @cached_property
+    def wide_plane(self) -> Array | None:
+        """The same, looked for further around."""
+        wide = Crop(self.crop.frame, self.crop.R_crop_cam, self.crop.focal / _WIDER)
+        shrink = np.array([[1, 0, 0], [0, 1, 0]]) / _WIDER + [0, 0, CENTRE * (1 - 1 / _WIDER)]
+        plane = wide.plane(cv2.warpAffine((self.outside < 4).view(np.uint8), shrink, (CROP, CROP)) == 0)
+        return self.plane if plane is None else plane
+
+    def rests(self, size: float) -> bool:
+        """Whether an object about this large may stand on `wide_plane`."""
+        if (plane := self.wide_plane) is None:
+            return False
+        return len(self.points) == 0 or bool(np.quantile(self.points @ plane[:3] + plane[3], 0.01) < _RESTING * size)
+
+    @cached_property
     def _colours(self) -> tuple[Array, Array]:
         """Blurred within the mask only, so that the background does not stain the object's edge."""
         weighted = np.empty((CROP, CROP, 4), F)
@@ -135,20 +156,31 @@ class Evidence:
             _unweigh(image)
         return blurred
 
-    def pixels(self, diameter: float) -> tuple[Pixels, Pixels]:
-        """For an object of this diameter: with sharp colours, and with soft ones."""
-        plane = np.zeros(4, F)
-        if self.depth_share < _POOR_DEPTH_SHARE and self.plane is not None:
-            plane[:] = self.plane / (1, 1, 1, diameter)
+    def support(self, model: Prepared) -> Array | None:
+        """The plane under the object, where depth or the model is too poor to do without it."""
+        if model.guessed and self.given and self.rests(model.diameter):
+            return self.wide_plane
+        return self.plane if self.depth_share < _POOR_DEPTH_SHARE else None
+
+    def pixels(self, model: Prepared) -> tuple[Pixels, Pixels]:
+        """With sharp colours, and with soft ones."""
+        plane, floor, diameter = np.zeros(4, F), np.zeros(4, F), model.diameter
+        if (support := self.support(model)) is not None:
+            plane[:], floor[:] = (
+                support / (1, 1, 1, diameter),
+                0 if model.floor is None or not self.given else model.floor,
+            )
         sharp = Pixels(
             self.crop.depth / F(diameter),
             self.outside,
             self._colours[0],
             plane,
+            floor,
             F(self.crop.focal),
             F(max(self.area, 1)),
             F(math.hypot(self.noise / diameter, MODEL_ERROR)),
-            F(self.outline_error * max(self.crop.zoom, 1)),
+            F(min(self.outline_error * max(self.crop.zoom, 1), max(-_THIN_ERROR * self.outside.min(), 0.7))),
             F(self.occluder_gap),
+            F(model.guess_error),
         )
         return sharp, sharp._replace(colour=self._colours[1])

@@ -82,7 +82,7 @@ def follow_near(
     if evidence is None:
         return None
     poses = evidence.crop.unit_poses(np.array(guesses), model)
-    history = play(model, evidence.pixels(model.diameter), poses, np.zeros(len(poses)), (_APPROACH, _SETTLE))
+    history = play(model, evidence.pixels(model), poses, np.zeros(len(poses)), (_APPROACH, _SETTLE))
     return sighting(model, evidence, history[-1])
 
 

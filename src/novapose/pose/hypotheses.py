@@ -6,11 +6,12 @@ import numpy as np
 
 from novapose._jit import kernel
 from novapose.geometry.arrays import Array
-from novapose.geometry.transforms import rotation_angle, rotation_grid
+from novapose.geometry.transforms import looking_along, rotation, rotation_angle, rotation_grid
 from novapose.pose.prepared import Prepared
 
 _PRUNING_MARGIN = np.radians(15)  # about half the step of the grid of rotations
 _SPREAD = 0.2  # diameters; how far a typical object's points lie from its centre along each axis
+_YAWS = 36
 _SIDES = 8  # directions in the image from which an occluder may come
 
 
@@ -64,6 +65,23 @@ def on_silhouette(grid: Starts, centroid: Array, area: float) -> Array:
     """Poses whose silhouette has this centroid and area on the plane at depth 1."""
     depth = np.sqrt(grid.areas / area)
     return _poses(grid.rotations, np.column_stack([np.outer(depth, centroid) - grid.centroids[:, :2], depth]))
+
+
+def on_plane(model: Prepared, plane: Array, centroid: Array, point: Array | None) -> Array:
+    """Poses that stand on a plane as the model first stood, at every yaw, behind a centroid at depth 1.
+
+    With the centroid of the measured points, each yaw is also tried there.
+    """
+    assert model.floor is not None
+    yaws = rotation(np.outer(np.arange(_YAWS) * 2 * np.pi / _YAWS, (0, 0, 1)))
+    rotations = looking_along(plane[:3]).T @ yaws @ looking_along(model.floor[:3])
+    views = np.argmin(rotations[:, 2] @ model.views.directions, axis=1)
+    own = np.einsum("nij,nj->ni", rotations, model.coarse.surfels[model.views.surfels[views, ::2], :3].mean(axis=1))
+    sight, heights = np.append(centroid, 1), own @ plane[:3] + model.floor[3]
+    places = [np.outer((heights - plane[3]) / min(sight @ plane[:3], -0.05), sight)]
+    if point is not None:
+        places.append(point + np.outer(heights - point @ plane[:3] - plane[3], plane[:3]))
+    return np.concatenate([_poses(rotations, place - own) for place in places])
 
 
 def separations(model: Prepared, poses: Array, pose: Array) -> Array:

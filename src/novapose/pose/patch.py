@@ -12,7 +12,7 @@ from novapose.pose.evidence import Pixels
 from novapose.pose.field import NORMAL, TRUST, Field
 from novapose.pose.samples import CENTRE, Views
 from novapose.pose.solver import F, camera_position, dot, to_camera, unrotate
-from novapose.pose.tuning import CROP, GUESS_ERROR
+from novapose.pose.tuning import CROP
 
 # Rows of `Patch.surface` and `Patch.outline` after a surfel's position, normal, colour and trust.
 U, V, Z = 10, 11, 12  # where the sample falls in the crop, and its depth; U is -1 beyond the crop
@@ -113,8 +113,8 @@ def image_gradient(samples: Array, i: int, pose: Array, focal: float, along_u: f
 
 
 @helper
-def guess_error(samples: Array, i: int) -> float:
-    return (F(1) - samples[TRUST, i]) * F(GUESS_ERROR)
+def guess_error(samples: Array, i: int, pixels: Pixels) -> float:
+    return (F(1) - samples[TRUST, i]) * pixels.guess_error
 
 
 @helper

@@ -17,11 +17,13 @@ from novapose.pose.field import COLOUR, COLUMNS, NORMAL, ONE_SIDED, TRUST, Field
 from novapose.pose.orient import outward
 from novapose.pose.samples import Hull, Views, draw_views, new_canvas, new_views
 from novapose.pose.solver import F
+from novapose.pose.tuning import GUESS_ERROR
 
 _HULL_FACES = 2000
 _FINE, _COARSE = 96, 32  # cells per diameter
 _SAMPLES_PER_CELL = 6  # of the fine field's cross-section
 _SAMPLE_RANGE = (20_000, 300_000)
+_GUESS_PER_THICKNESS = 0.15
 _SYMMETRY_STEPS = 48
 _VIEWS = 640  # about 8° apart
 _VIEW_SURFELS, _VIEW_OUTLINE = 192, 64
@@ -47,6 +49,17 @@ class Prepared:
     @property
     def T_obj_unit(self) -> Array:
         return transform(np.eye(3) * self.diameter, self.centre)
+
+    @cached_property
+    def guessed(self) -> bool:
+        """Whether some of its surface was never seen."""
+        return bool(self.coarse.surfels[:, TRUST].min() < 0.99)
+
+    @cached_property
+    def guess_error(self) -> float:
+        """In diameters. The hidden side of a thin object cannot be far off."""
+        thickness = 3.5 * np.sqrt(max(np.linalg.eigvalsh(np.cov(self.coarse.surfels[:, :3].T, bias=True))[0], 0))
+        return float(min(GUESS_ERROR, _GUESS_PER_THICKNESS * thickness))
 
     @cached_property
     def symmetries(self) -> Array:

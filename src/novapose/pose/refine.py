@@ -7,7 +7,15 @@ import numpy as np
 from novapose._jit import kernel
 from novapose._threads import share
 from novapose.geometry.arrays import Array
-from novapose.pose.compare import HUE_SHIFT, MEASURES, UNCOVERED, compare_colours, compare_outline, compare_surface
+from novapose.pose.compare import (
+    HUE_SHIFT,
+    MEASURES,
+    UNCOVERED,
+    compare_colours,
+    compare_outline,
+    compare_plane,
+    compare_surface,
+)
 from novapose.pose.evidence import Pixels
 from novapose.pose.field import Field
 from novapose.pose.lighting import predict_colours, slide_colours
@@ -15,7 +23,7 @@ from novapose.pose.patch import Patch, load_view, nearest_view, new_patch, proje
 from novapose.pose.prepared import Prepared
 from novapose.pose.samples import Views, draw_views, new_canvas, new_views
 from novapose.pose.solver import F, Solver, new_solver, take_step
-from novapose.pose.terms import colour_rows, depth_rows, outline_rows, plane_row
+from novapose.pose.terms import colour_rows, depth_rows, outline_rows, plane_row, upright_rows
 
 _SETTLED = 2e-4  # diameters; a step this small at the last width ends the refinement
 _MOST_HUE_SHIFT = 0.7  # past this, a colour is simply another one
@@ -48,7 +56,7 @@ def refine(model: Prepared, pixels: tuple[Pixels, Pixels], poses: Array, stage: 
     def work(first: int, step: int) -> None:
         if stage.rendered:
             draw_views(model.hull, field, poses, images.focal, views, first, step, new_canvas(model.hull))
-        scratch = new_patch(stage.surface, stage.outline), new_solver(4 * stage.surface + stage.outline + 1)
+        scratch = new_patch(stage.surface, stage.outline), new_solver(4 * stage.surface + stage.outline + 4)
         _refine(field, views, model.hull.vertices, images, poses, *settings, result, first, step, *scratch)
 
     share(work, len(poses), least=1 if stage.rendered else 8)
@@ -92,6 +100,7 @@ def _refine(
             if last:
                 compare_surface(surface, pixels, pose, views.areas[view], slack, measures)
                 compare_outline(outline, pixels, pose, slack, measures)
+                compare_plane(vertices, pixels, pose, slack, measures)
                 if rendered:
                     slide_colours(surface, pixels)
                 compare_colours(surface, measures)
@@ -99,6 +108,7 @@ def _refine(
             count = depth_rows(surface, pixels, pose, widths[turn], solver.rows, np.int64(0))
             count = outline_rows(outline, pixels, pose, widths[turn], solver.rows, count)
             count = plane_row(vertices, pixels, pose, widths[turn], solver.rows, count)
+            count = upright_rows(pixels, pose, solver.rows, count)
             if colour:
                 count = colour_rows(surface, pixels, pose, solver.rows, count)
             settled = take_step(solver, count, pose) < _SETTLED and widths[turn] == widths[-1]

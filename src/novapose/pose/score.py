@@ -25,6 +25,9 @@ _SCORE = _weights(
     COLOUR_FIT=0.6,
     PRINT_FIT=0.8,
     HUE_SHIFT=-0.4,
+    GUESSED=0.4,  # or a view of the unseen side would be given to the seen one, which can fit more closely
+    UPRIGHT=0.3,
+    SUNK=-0.4,
 )
 
 # Log odds: a logistic regression of right poses against poses fitted to other objects' masks, rounded.
@@ -33,6 +36,7 @@ _DEPTH_ODDS = _weights(DEPTH_FIT=6, DEPTH_MISS=-5)
 # Somewhere in a frame there is often a patch that a part of the model fits.
 _SEARCH_ODDS = _weights(HIDDEN=-8, DEPTH_MISS=-10, STRAY=-6)
 _ODDS_BIAS, _DEPTH_BIAS, _COLOURLESS_BIAS = -7.5, -2.5, -1.0
+_GUESS_ODDS = 3.0
 _TELLING_DEPTH = 0.3  # of the mask; with this much, depth counts in full
 _CLOSE_FIT = 1.64  # of depth and outline together; a scan of the object reaches it, and a generated mesh does not
 
@@ -46,6 +50,11 @@ def score(measures: Array) -> Array:
     return measures @ _SCORE
 
 
+def shape_fit(measures: Array) -> float:
+    """For comparing models of one object: the score without its colours."""
+    return float(measures[: compare.COLOUR_FIT] @ _SCORE[: compare.COLOUR_FIT])
+
+
 def logistic(odds: float) -> float:
     return 0.5 + 0.5 * math.tanh(odds / 2)
 
@@ -54,3 +63,9 @@ def plausibility(measures: Array, depth_share: float, coloured: bool, *, searche
     """The chance that the mask shows this object, about in this pose. A `searched` mask is one of our own finding."""
     odds = measures @ _ODDS + _ODDS_BIAS + min(depth_share / _TELLING_DEPTH, 1) * (measures @ _DEPTH_ODDS + _DEPTH_BIAS)
     return logistic(odds + (0 if coloured else _COLOURLESS_BIAS) + searched * measures @ _SEARCH_ODDS)
+
+
+def doubted(chance: float, measures: Array) -> float:
+    """A chance, lowered where a pose rests on guessed surface and no floor bears it out."""
+    factor = math.exp(-_GUESS_ODDS * measures[compare.GUESSED] * (1 - measures[compare.UPRIGHT]))
+    return float(chance * factor / (1 - chance + chance * factor))

@@ -65,7 +65,7 @@ def segment(model: Prepared, crop: Crop, expected: Expected, palette: Palette, r
             prior[at_depth & (crop.slopes(plane) * depth + plane[3] < depth_tolerance(distance))] = _ON_PLANE
     possible = (at_depth | (beside & (depth == 0))) & ~taken
     odds = cv2.blur(np.where(possible, np.minimum(odds + prior, F(2)), F(-2)).clip(min=-2), (3, 3))
-    return Evidence(crop, odds > 0, _OUTLINE_ERROR, _TOUCHING)
+    return Evidence(crop, odds > 0, _OUTLINE_ERROR, _TOUCHING, given=False)
 
 
 def explained(expected: Expected, depth: Array, diameter: float) -> Array:

@@ -2,8 +2,9 @@
 
 import math
 
-from novapose._jit import routine
+from novapose._jit import helper, routine
 from novapose.geometry.arrays import Array
+from novapose.geometry.raster import Vector
 from novapose.pose.evidence import Pixels
 from novapose.pose.field import NORMAL
 from novapose.pose.patch import (
@@ -31,8 +32,11 @@ from novapose.pose.tuning import (
     OUTLINE_MEASUREMENTS,
     PLANE_MEASUREMENTS,
     PLANE_REACH,
+    UPRIGHT_REACH,
 )
 
+_FLOOR_GAIN = 3.0
+_TILT_ERROR = 0.01  # radians
 _INLIER_SIGMAS = 3.0  # the robust kernel is never narrower than this many standard deviations
 
 
@@ -46,7 +50,7 @@ def depth_rows(samples: Array, pixels: Pixels, pose: Array, width: float, rows: 
             continue
         pixel = nearest_pixel(samples, i)
         if (pixels.outside[pixel] < 0) & (pixels.depth[pixel] > 0):
-            gap, sigma = depth_gap(samples, i, pixels, pose), error + guess_error(samples, i)
+            gap, sigma = depth_gap(samples, i, pixels, pose), error + guess_error(samples, i, pixels)
             along_sight = (pixels.depth[pixel] - samples[Z, i]) * F(0.25)  # a grazing plane passes near far points too
             weight = closeness(max(gap * gap, along_sight * along_sight), F(_INLIER_SIGMAS) * sigma) * share / sigma
             put_row(rows, count, triple(samples, 0, i), triple(samples, NORMAL, i), gap, weight)
@@ -67,7 +71,7 @@ def outline_rows(samples: Array, pixels: Pixels, pose: Array, width: float, rows
         gradient = image_gradient(samples, i, pose, pixels.focal, along_u, along_v)
         # The nearest edge must face the way that the outline does, or it belongs to another part.
         if dot(gradient, triple(samples, NORMAL, i)) > 0 and not (distance > 0 and is_hidden(samples, i, pixels)):
-            sigma = error + guess_error(samples, i) * pixels_per_length
+            sigma = error + guess_error(samples, i, pixels) * pixels_per_length
             weight = closeness(distance * distance, F(_INLIER_SIGMAS) * sigma) * share / sigma
             put_row(rows, count, triple(samples, 0, i), gradient, -distance, weight)
             count += 1
@@ -110,6 +114,31 @@ def lowest_point(vertices: Array, plane: Array, pose: Array) -> tuple[int, float
     return lowest, F(least) + dot(to_camera(pose, F(0), F(0), F(0)), (plane[0], plane[1], plane[2])) + plane[3]
 
 
+@helper
+def tilt(pixels: Pixels, pose: Array) -> tuple[Vector, float]:
+    """The turn that would stand the model as it first stood, and how nearly it does so already, from 0 to 1."""
+    up, own = (
+        unrotate(pose, pixels.plane[0], pixels.plane[1], pixels.plane[2]),
+        (pixels.floor[0], pixels.floor[1], pixels.floor[2]),
+    )
+    turn = own[1] * up[2] - own[2] * up[1], own[2] * up[0] - own[0] * up[2], own[0] * up[1] - own[1] * up[0]
+    return turn, closeness(F(2) - F(2) * dot(own, up), F(UPRIGHT_REACH)) * dot(own, own)
+
+
+@routine
+def upright_rows(pixels: Pixels, pose: Array, rows: Array, count: int) -> int:
+    turn, near = tilt(pixels, pose)
+    if not near > F(0.1):
+        return count
+    weight = near * near / F(_TILT_ERROR)
+    for axis in range(3):  # (I − n·nᵀ)·ω = turn, which leaves a turn about the floor's normal free
+        for k in range(3):
+            rows[k, count + axis] = (F(k == axis) - pixels.floor[k] * pixels.floor[axis]) * weight
+            rows[3 + k, count + axis] = 0
+        rows[6, count + axis] = turn[axis] * weight
+    return count + 3
+
+
 @routine
 def plane_row(vertices: Array, pixels: Pixels, pose: Array, width: float, rows: Array, count: int) -> int:
     """Rest the model on the supporting plane, if there is one and the model is near it or below it."""
@@ -120,5 +149,7 @@ def plane_row(vertices: Array, pixels: Pixels, pose: Array, width: float, rows: 
     point = F(vertices[lowest, 0]), F(vertices[lowest, 1]), F(vertices[lowest, 2])
     near = closeness(height * height, F(PLANE_REACH)) ** 2 if height > 0 else F(1)
     weight = near * F(math.sqrt(PLANE_MEASUREMENTS)) / (F(4 * MODEL_ERROR) + width + abs(height))
+    if pixels.floor[3] != 0:  # a model that was cut off at its floor meets the plane exactly
+        weight *= F(_FLOOR_GAIN)
     put_row(rows, count, point, unrotate(pose, plane[0], plane[1], plane[2]), -height, weight)
     return count + 1

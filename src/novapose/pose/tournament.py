@@ -7,7 +7,7 @@ import numpy as np
 
 from novapose.geometry.arrays import Array
 from novapose.pose.evidence import Evidence, Pixels
-from novapose.pose.hypotheses import distinct, on_points, on_silhouette, starts
+from novapose.pose.hypotheses import distinct, on_plane, on_points, on_silhouette, starts
 from novapose.pose.prepared import Prepared
 from novapose.pose.refine import Stage, refine
 from novapose.pose.score import score
@@ -70,7 +70,7 @@ def play(
 
 def judge(model: Prepared, evidence: Evidence, T_cam_obj: Array) -> Ranking:
     """Score one pose as it is."""
-    pixels, poses = evidence.pixels(model.diameter), evidence.crop.unit_poses(T_cam_obj[None], model)
+    pixels, poses = evidence.pixels(model), evidence.crop.unit_poses(T_cam_obj[None], model)
     measures = refine(model, pixels, poses, FINAL._replace(widths=())).measures
     information = refine(model, pixels, poses.copy(), FINAL._replace(widths=FINAL.widths[-1:])).information
     return Ranking(poses, poses, score(measures), measures, information)
@@ -80,7 +80,7 @@ def search(
     model: Prepared, evidence: Evidence, rounds: Sequence[Round] = ROUNDS, near: Array | None = None
 ) -> list[Ranking]:
     """Every round's ranking. `near` is a 3×3 rotation; only hypotheses within about 50° of it are tried."""
-    pixels = evidence.pixels(model.diameter)
+    pixels = evidence.pixels(model)
     side = evidence.hidden_side(model.diameter)
     effort = _HARD if side is not None or evidence.depth_share < _PLENTY_OF_DEPTH else 1
     entrants = []
@@ -88,7 +88,13 @@ def search(
         entrants.append(_from_points(model, evidence, side, near))
     if evidence.depth_share < _PLENTY_OF_DEPTH:
         entrants.append(_from_silhouette(model, evidence, pixels, near))
-    # The two kinds of start have scores of their own, so they enter by rank.
+    if pixels[0].floor.any():
+        point = np.median(evidence.points, axis=0) / model.diameter if evidence.depth_share >= _ENOUGH_DEPTH else None
+        upright = _within_reach(
+            model, on_plane(model, pixels[0].plane, evidence.centroid / evidence.crop.focal, point), near
+        )
+        entrants.append((upright, np.zeros(len(upright))))
+    # The kinds of start have scores of their own, so they enter by rank.
     poses = np.concatenate([poses for poses, _ in entrants])
     ranks = np.concatenate([np.argsort(np.argsort(-scores, kind="stable")) for _, scores in entrants])
     history = play(model, pixels, poses, -ranks.astype(float), rounds[:2], effort)

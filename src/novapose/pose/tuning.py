@@ -14,6 +14,7 @@ GUESS_ERROR = 0.04  # of a surface that no camera saw
 GUESS_COLOUR_WEIGHT = 0.15  # of such a surface, against 1 for a known one
 COLOUR_NOISE = 0.04  # in log intensity; contrast below this is not texture
 OCCLUDER_GAP = 0.03  # something this much nearer or farther than the model is clearly before or behind it
+UPRIGHT_REACH = 0.25  # radians; a model tilted less than this from how it first stood is taken to stand so again
 PLANE_REACH = 0.15  # an object this near the supporting plane is taken to rest on it
 
 # Standard deviations of the step that the solver expects; they hold still what the data leaves free.

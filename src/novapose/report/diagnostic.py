@@ -49,7 +49,7 @@ def diagnostic(model: Model, frame: Frame, mask: ArrayLike) -> Array:
     spread = np.unique(np.geomspace(1, len(first.poses), _COLUMNS).round().astype(int)) - 1
     contenders = np.concatenate([history[-1].poses, middle.poses])
     rounds = [Round(2 * _COLUMNS, np.inf, FINAL)]
-    best = play(prepared, evidence.pixels(prepared.diameter), contenders, -np.arange(len(contenders)), rounds)[0]
+    best = play(prepared, evidence.pixels(prepared), contenders, -np.arange(len(contenders)), rounds)[0]
     shown = distinct(best.poses, best.scores, _COLUMNS, 0.05)
 
     def in_crop(poses: Array) -> list[Array]:

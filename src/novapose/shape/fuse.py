@@ -17,6 +17,7 @@ from novapose.pose.tuning import CROP
 from novapose.shape.keyframe import BACK, COSINE, FRONT, HULL, OWN, TRUST, Keyframe
 
 CELLS = 72  # along the longest side of the object's box
+_SMALL_VOLUME, _MOST_CELLS = 60_000, 140  # a slender box gets finer cells, up to so many in all and along it
 _BAND = 2.5  # cells; distances are cut off here
 _FALLBACK_WEIGHT = 0.04  # of what is only guessed, against about 1 for a view
 _FREE_WEIGHT = 0.25  # of a view's vote that a cell outside its silhouette is empty
@@ -40,17 +41,21 @@ def empty_volume(keyframes: Sequence[Keyframe], floor: Array | None) -> Volume:
     if floor is not None:
         points = points - np.outer(np.minimum(points @ floor[:3] + floor[3], 0), floor[:3])
     low, high = points.min(axis=0), points.max(axis=0)
-    cell = (high - low).max() / CELLS
+    longest = (high - low).max()
+    cell = np.clip(np.cbrt(np.prod(high - low) / _SMALL_VOLUME), longest / _MOST_CELLS, longest / CELLS)
     return Volume(np.full(np.ceil((high - low) / cell).astype(int) + 7, _BAND, F), low - 3 * cell, cell)
 
 
-def fused(volume: Volume, keyframes: Sequence[Keyframe]) -> Volume:
-    """The surface that the keyframes saw; elsewhere, what they or `volume` take as solid and none saw through."""
+def fused(volume: Volume, keyframes: Sequence[Keyframe], slack: float = 0.0) -> Volume:
+    """The surface that the keyframes saw; elsewhere, what they or `volume` take as solid and none saw through.
+
+    A view carves only what lies `slack` times its noise within empty space, so that thin walls survive.
+    """
     sums = np.zeros((4, *volume.distances.shape), F)
     sums[_CARVED], sums[_CLAIMED] = -_BAND, volume.distances
     for keyframe in keyframes:
         projection = (keyframe.K @ (keyframe.T_key_obj @ volume.T_obj_grid)[:3]).astype(F)
-        _integrate(projection, F(keyframe.focal), F(volume.cell), keyframe.maps, sums)
+        _integrate(projection, F(keyframe.focal), F(volume.cell), F(slack * keyframe.noise), keyframe.maps, sums)
     fallback = np.maximum(sums[_CARVED], sums[_CLAIMED])
     return volume._replace(
         distances=(sums[_TOTAL] + F(_FALLBACK_WEIGHT) * fallback) / (sums[_WEIGHT] + F(_FALLBACK_WEIGHT))
@@ -58,7 +63,7 @@ def fused(volume: Volume, keyframes: Sequence[Keyframe]) -> Volume:
 
 
 @kernel
-def _integrate(P: Array, focal: float, cell: float, maps: Array, sums: Array) -> None:
+def _integrate(P: Array, focal: float, cell: float, slack: float, maps: Array, sums: Array) -> None:
     band, per_cell = F(_BAND), F(1) / cell
     for i in range(sums.shape[1]):
         for j in range(sums.shape[2]):
@@ -70,7 +75,7 @@ def _integrate(P: Array, focal: float, cell: float, maps: Array, sums: Array) ->
                 v = min(max((y0 + P[1, 2] * F(k)) / z, F(0)), F(CROP - 1.01))
                 row, column = np.uint32(np.int32(v + F(0.5))), np.uint32(np.int32(u + F(0.5)))
                 cells_per_pixel = z * per_cell / focal
-                if maps[row, column, HULL] * cells_per_pixel > band:
+                if maps[row, column, HULL] * cells_per_pixel > band + slack * per_cell:
                     sums[_TOTAL, i, j, k] += F(_FREE_WEIGHT) * band
                     sums[_WEIGHT, i, j, k] += F(_FREE_WEIGHT)
                     sums[_CARVED, i, j, k] = band
@@ -81,7 +86,7 @@ def _integrate(P: Array, focal: float, cell: float, maps: Array, sums: Array) ->
                 ahead = (bilinear(maps[:, :, FRONT], u, v)[0] - z) * per_cell * max(cosine, F(0.4))
                 beyond = (z - bilinear(maps[:, :, BACK], u, v)[0]) * per_cell
                 sums[_CLAIMED, i, j, k] = max(min(sums[_CLAIMED, i, j, k], max(own, max(ahead, beyond))), -band)
-                free = min(max(hull, ahead) if own < 0 else hull, band)
+                free = min((max(hull, ahead * trust) if own < 0 else hull) - slack * per_cell, band)
                 sums[_CARVED, i, j, k] = max(sums[_CARVED, i, j, k], free)
                 if (own < 0) & (ahead > -band) & (beyond < 0):
                     weight = trust * cosine * cosine * min(F(1), (band + ahead) * F(0.7))

@@ -8,24 +8,24 @@ import numpy as np
 from novapose.errors import InputError
 from novapose.geometry.arrays import Array
 from novapose.geometry.plane import depth_tolerance
-from novapose.geometry.transforms import transform
-from novapose.pose.crop import Crop
+from novapose.geometry.points import outside_hull
+from novapose.geometry.transforms import looking_along, transform
 from novapose.pose.evidence import Evidence, edge_distance
-from novapose.pose.samples import CENTRE
 from novapose.pose.solver import F
 from novapose.pose.tuning import CROP
 from novapose.shape.keyframe import Keyframe, filled, layered
 
 # Lengths are in widths of the mask, unless they say otherwise.
-_SURROUNDINGS = 2.0  # how many times wider than the crop the plane is looked for
 _JUMP = 0.15  # a pixel at the mask's edge this far behind its neighbours shows the background
 _BESIDE = 0.1  # something else no farther than this behind the object may hide a part of it
 _DEEPEST = 1.5  # no part of the object is this far from its median depth
-_RESTING = 0.2  # an object whose lowest seen point is this near the plane stands on it
-_LEAST_HEIGHT = 0.035  # above the plane, of something too thin to show in depth
+_RAISED = 0.25  # the share of its depth that must be clear of the plane, for it to show a shape
+_LEAST_HEIGHT = 0.02  # above the plane, of something too thin to show in depth
 _LEAST_DEPTH = 0.08  # the share of the mask that must have depth, for depth to be used
 _FILLED_TRUST = 0.3  # of depth that was filled in
-_THIN = 0.2  # how far behind a seen surface the object is taken to be solid for sure
+_FLAT_TRUST = 0.8  # of depth that the plane gives
+_RIM_SLOPE, _RIM_REACH = 1.5, 12.0  # the second in pixels
+THINNEST, _THIN = 0.04, 0.12  # how far behind a seen surface the object is solid: for sure, and away from its edge
 
 
 class Observation(NamedTuple):
@@ -35,26 +35,16 @@ class Observation(NamedTuple):
     support: Array | None  # the plane (n, d) that the object stands on; n·x + d is the height
     width: float  # metres across the mask
     hidden: bool  # whether something, or the frame's edge, cuts the mask off
-
-
-def _surrounding_plane(evidence: Evidence) -> Array | None:
-    """In the crop's frame."""
-    crop = evidence.crop
-    wide = Crop(crop.frame, crop.R_crop_cam, crop.focal / _SURROUNDINGS)
-    shrink = np.array([[1, 0, 0], [0, 1, 0]]) / _SURROUNDINGS + [0, 0, CENTRE * (1 - 1 / _SURROUNDINGS)]
-    near = cv2.warpAffine((evidence.outside < 4).view(np.uint8), shrink, (CROP, CROP))
-    plane = wide.plane(near == 0)
-    return evidence.plane if plane is None else plane
+    flat: bool  # whether it hardly stands out from the plane in depth
 
 
 def observe(evidence: Evidence) -> Observation:
     """Raises InputError if neither the object nor a plane under it has depth."""
     crop, mask = evidence.crop, evidence.mask
-    depth, plane = crop.depth, _surrounding_plane(evidence)
+    depth, plane = crop.depth, evidence.wide_plane
     measured = mask & (depth > 0)
-    floor = None  # the depth at which each pixel's ray meets the plane
-    if plane is not None:
-        floor = F(plane[3]) / np.maximum(-crop.slopes(plane), F(1e-3))
+    # The depth at which each pixel's ray meets the plane.
+    floor = None if plane is None else F(plane[3]) / np.maximum(-crop.slopes(plane), F(1e-3))
     if measured.sum() < _LEAST_DEPTH * mask.sum():
         if floor is None:
             raise InputError(
@@ -63,45 +53,76 @@ def observe(evidence: Evidence) -> Observation:
         measured[:] = False
     distance = float(np.median(depth[measured] if measured.any() or floor is None else floor[mask]))
     rows, columns = np.nonzero(mask)
-    width = 2 * cv2.minEnclosingCircle(np.column_stack([columns, rows]).astype(F))[1] * distance / crop.focal
-    tolerance = depth_tolerance(distance)
+    pixel, tolerance = distance / crop.focal, depth_tolerance(distance)
+    width = 2 * cv2.minEnclosingCircle(np.column_stack([columns, rows]).astype(F))[1] * pixel
     height = np.full((CROP, CROP), np.inf, F) if plane is None else crop.slopes(plane) * depth + F(plane[3])
 
     measured &= (np.abs(depth - distance) < _DEEPEST * width) & (height > -3 * tolerance)
-    background = _background(evidence, measured, height, width, tolerance)
-    if background.sum() < 0.5 * measured.sum():
-        mask, measured = mask & ~background, measured & ~background
-    resting = plane is not None and (not measured.any() or np.quantile(height[measured], 0.01) < _RESTING * width)
-    if measured.any():
-        front = filled(depth, measured)
-        front = cv2.bilateralFilter(front, 7, max(4 * evidence.noise, 0.01 * width), max(1.0, crop.zoom))
+    flat = np.count_nonzero(measured & (height > 2 * tolerance)) < _RAISED * np.count_nonzero(measured) + 1
+    resting = plane is not None and (flat or evidence.rests(width))
+    if flat and plane is not None and floor is not None:
+        front, measured = floor - _lying(evidence, plane, height[measured], pixel), np.zeros_like(mask)
     else:
-        assert floor is not None
-        front = floor - ball_heights(edge_distance(mask))[0] * F(distance / crop.focal)
+        behind = _behind(evidence, measured, height, width, tolerance)
+        if behind.sum() < 0.6 * measured.sum():
+            measured = measured & ~behind
+            mask = mask & ~(behind & (evidence.outside > -max(crop.zoom, 1)))  # a mask is often a pixel too wide
+        if not measured.any():
+            raise InputError("the depth in the mask shows no single object; use another view or a mesh")
+        front = cv2.bilateralFilter(
+            filled(depth, measured), 7, max(4 * evidence.noise, 0.01 * width), max(1.0, crop.zoom)
+        )
+        front += _rim_drop(mask, measured) * F(pixel)
     if resting and plane is not None and floor is not None:
         front = np.minimum(front, floor * F(1 - _LEAST_HEIGHT * width / plane[3]))
     front = filled(front, mask)
 
-    hiding = (depth < 0) | ((depth > 0) & (depth < front + _BESIDE * width) & (height > tolerance))
-    hiding = cv2.morphologyEx((hiding | mask).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0
-    trust = np.where(measured, 1, _FILLED_TRUST)
-    trust = np.maximum(trust, cv2.blur(measured.astype(F), (5, 5)) * 2).clip(max=1)  # small holes are as good as seen
-    thickness = np.minimum(_THIN * width, (2 - edge_distance(mask)) * F(distance / crop.focal))
-    maps = layered(front, front + np.maximum(thickness, 0.04 * width), mask, mask | hiding, trust, crop.focal)
+    hiding = (depth < 0) | ((depth > 0) & (depth < front + _BESIDE * width) & (height > 2 * tolerance))
+    hiding = cv2.morphologyEx((hiding & ~mask).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    hiding = cv2.morphologyEx(hiding | mask, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)) > 0
+    trust = np.maximum(measured, cv2.blur(measured.astype(F), (5, 5)) * 2)  # small holes are as good as seen
+    trust = np.clip(trust, _FLAT_TRUST if flat else _FILLED_TRUST, 1)
+    thickness = np.minimum(_THIN * width, (2 - edge_distance(mask)) * F(pixel))
+    maps = layered(front, front + np.maximum(thickness, THINNEST * width), mask, mask | hiding, trust, crop.focal)
     rgb = crop.finer_rgb(int(np.clip(np.ceil(1 / crop.zoom), 1, 4)))
-    keyframe = Keyframe(transform(crop.R_crop_cam), crop.focal, maps, rgb, evidence.noise)
+    noise = float(np.hypot(evidence.noise, pixel * crop.zoom))
+    keyframe = Keyframe(transform(crop.R_crop_cam), crop.focal, maps, rgb, noise)
     support = np.append(plane[:3] @ crop.R_crop_cam, plane[3]) if resting and plane is not None else None
-    return Observation(keyframe, support, width, evidence.hidden_side(width) is not None)
+    return Observation(keyframe, support, width, evidence.hidden_side(width) is not None, flat)
 
 
-def _background(evidence: Evidence, measured: Array, height: Array, width: float, tolerance: float) -> Array:
-    """The pixels at a loose mask's edge that show what is behind the object, or the table beside it."""
-    depth, reach = evidence.crop.depth, min(max(3.0, 2.5 * evidence.crop.zoom), 12)
-    around = np.ones((2 * round(reach) + 3,) * 2, np.uint8)
-    nearest = cv2.erode(np.where(measured, depth, F(np.inf)), around)
-    highest = cv2.dilate(np.where(measured, height, F(0)), around)
-    flat = (height < tolerance / 2) & (highest > max(4 * tolerance, 0.08 * width))
-    return measured & (evidence.outside > -reach) & ((depth - nearest > _JUMP * width) | flat)
+def _rim_drop(mask: Array, measured: Array) -> Array:
+    """Where depth is missing at the silhouette, the surface is taken to curve away. In pixels."""
+    from_measured = cv2.distanceTransform((~measured).view(np.uint8), cv2.DIST_L2, 3)
+    from_edge = np.maximum(-edge_distance(mask), 0)
+    return np.minimum(from_measured, _RIM_REACH) * from_measured / (from_measured + from_edge + F(1e-3)) * F(_RIM_SLOPE)
+
+
+def _lying(evidence: Evidence, plane: Array, heights: Array, pixel: float) -> Array:
+    """How far before the plane an object lies that hardly shows in depth: a rod or a ball, flattened to the heights."""
+    balls = ball_heights(evidence.outside)[0] * F(pixel)
+    radii = cv2.GaussianBlur(cv2.dilate(balls, np.ones((7, 7), np.uint8)), (7, 7), 0)
+    ahead = radii / F(max(-plane[2], 0.3)) + balls
+    if len(heights) == 0:
+        return ahead
+    return ahead * F(np.clip(np.quantile(heights, 0.8) / (2 * radii[evidence.mask].mean()), 0.1, 1))
+
+
+def _behind(evidence: Evidence, measured: Array, height: Array, width: float, tolerance: float) -> Array:
+    """The masked pixels whose depth is that of the table, or of something farther away. Sensors wear edges down."""
+    crop, plane, depth = evidence.crop, evidence.wide_plane, evidence.crop.depth
+    reach = min(max(3.0, 3 * crop.zoom), 14)
+    nearest = cv2.erode(np.where(measured, depth, F(np.inf)), np.ones((2 * round(reach) + 3,) * 2, np.uint8))
+    behind = measured & (evidence.outside > -reach) & (depth - nearest > _JUMP * width)
+    if plane is not None and (low := measured & (height < tolerance)).any():
+        # The bottom of a bowl is as low as the table, but lies under the rest of it.
+        across = looking_along(plane[:3])[:2].T
+        raised, places = (
+            crop.points(*np.nonzero(where)[::-1]) @ across for where in (measured & (height > 2 * tolerance), low)
+        )
+        behind[low] |= outside_hull(raised, places) > tolerance
+    behind = cv2.dilate(behind.view(np.uint8), None) > 0  # their neighbours mix both depths
+    return measured & behind
 
 
 def ball_heights(outside: Array, front: Array | None = None) -> tuple[Array, Array]:

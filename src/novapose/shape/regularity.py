@@ -24,7 +24,8 @@ _TOLERANCE = 0.02  # widths
 _CONFLICT_COST = 4.0  # of a point in empty space, against 1 for one on the surface
 _STEPS, _TRIES, _FINALISTS = 10, 40, 4  # of the random search that refines the best starts
 _TILT_COST = 0.08  # of a symmetry that does not stand upright on the supporting plane
-_BOX_SHARE = 0.8  # of the points that must lie on a box's faces
+_TILTED_TURN_COST = 0.03  # in conflict: any smooth patch is nearly a part of some tilted solid of revolution
+_MOST_FLIP_CONFLICT = 0.08  # of each of a box's symmetries
 
 _MIRROR = scaling((-1, 1, 1))[None]
 _BOX = np.array([scaling((-1, 1, 1)), scaling((1, -1, 1)), scaling((-1, -1, 1))])
@@ -36,6 +37,7 @@ class Regularity(NamedTuple):
     transforms: Array  # N×4×4 in the object frame, without the identity
     support: float  # the share of the moved points that land on seen surface
     conflict: float  # the share that land in space that was seen to be empty
+    T_box_obj: Array | None = None  # of a box: to the cube from -1 to 1
 
 
 def agreement(keyframe: Keyframe, transforms: Array, points: Array, normals: Array, tolerance: float) -> Array:
@@ -60,7 +62,7 @@ def _agreement(
             row = np.int32(min(max(focal * y / z + F(CENTRE + 0.5), F(0)), F(CROP - 1)))
             at = maps[np.uint32(row), np.uint32(column)]
             ahead = (at[FRONT] - z) * max(at[COSINE], F(0.3)) if at[OWN] < 0 else F(-1e3)
-            free = max(max(at[HULL] * z / focal, ahead * at[TRUST]), F(0))
+            free = max(max(at[HULL] * z / focal, ahead * at[TRUST] * at[TRUST]), F(0))
             conflict += F(1) - closeness(free * free * free * free, F(2) * tolerance * tolerance)
             facing = -dot((points[i, 3], points[i, 4], points[i, 5]), (F(pose[2, 0]), F(pose[2, 1]), F(pose[2, 2])))
             support += closeness(ahead * ahead, tolerance) * min(max(facing * F(4), F(0)), F(1)) * at[TRUST]
@@ -97,8 +99,8 @@ def _shifted(rotations: Array, middle: Array, offsets: Array) -> Array:
     return (transform(rotations, middle)[:, None] @ transform(t=offsets)).reshape(-1, 4, 4)
 
 
-def _box(search: _Search) -> Regularity | None:
-    """The box whose faces hold most of the points, if it holds nearly all."""
+def _box_axes(search: _Search) -> Array:
+    """The axes, as columns, that most normals point along."""
     rotations = looking_along(sphere_directions(400)[:200])[:, None].transpose(0, 1, 3, 2)
     rotations = (rotations @ rotation(np.outer(np.arange(12) * np.pi / 24, (0, 0, 1)))).reshape(-1, 3, 3)
     R = rotations[np.argmax(((search.normals[::3].astype(F) @ rotations.astype(F)) ** 2).max(axis=2).sum(axis=1))]
@@ -108,21 +110,29 @@ def _box(search: _Search) -> Regularity | None:
         R = U @ Vt
     R = R[:, np.argsort(np.abs(R[2]))]
     R[:, 0] *= np.linalg.det(R)
-    local, facing = search.keyframe.points @ R, search.normals @ R
-    low, high = np.quantile(local, (0.005, 0.995), axis=0)
-    gaps = np.minimum(np.abs(search.points @ R - low), np.abs(search.points @ R - high))
-    on_face = ((gaps < 2 * search.tolerance) & (np.abs(facing) > 0.8)).any(axis=1)
-    if on_face.mean() < _BOX_SHARE or (high - low).min() < 4 * search.tolerance:
-        return None
+    return R
+
+
+def _box(search: _Search, R: Array, upright: bool) -> Regularity:
+    """The box with these axes around the points. Its support is the share of them that lie on its faces."""
+    local, facing = search.points @ R, search.normals @ R
+    low, high = np.quantile(search.keyframe.points @ R, (0.01, 0.99), axis=0)
+    low[2] *= not upright
+    high = np.maximum(high, low + search.tolerance)
+    gaps = np.minimum(np.abs(local - low), np.abs(local - high))
+    on_face = ((gaps < 2 * search.tolerance) & (np.abs(facing) > 0.75)).any(axis=1)
     frame = transform(R, R @ (low + high) / 2)
-    return Regularity("box", frame @ _BOX @ invert(frame), *search.measure(frame[None], _BOX)[0])
+    flips = frame @ _BOX @ invert(frame)
+    conflicts = agreement(search.keyframe, flips, search.points, search.normals, search.tolerance)[:, 1]
+    T_box_obj = scaling(2 / (high - low)) @ invert(frame)
+    return Regularity("box", flips[conflicts < _MOST_FLIP_CONFLICT], on_face.mean(), conflicts.mean(), T_box_obj)
 
 
 def candidates(keyframe: Keyframe, width: float, upright: bool) -> list[Regularity]:
     """The best symmetry of each kind. With `upright`, the object stands on a plane whose normal is z."""
     maps = keyframe.maps[keyframe.mask]
     # Pixels show a slanted surface sparsely, so its points are taken more often.
-    areas = np.cumsum(maps[:, TRUST] * (maps[:, COSINE] > 0.25) / np.maximum(maps[:, COSINE], 0.4) + 1e-9)
+    areas = np.cumsum(maps[:, TRUST] ** 4 * (maps[:, COSINE] > 0.25) / np.maximum(maps[:, COSINE], 0.4) + 1e-9)
     picked = np.searchsorted(areas, (np.arange(_POINTS) + 0.5) / _POINTS * areas[-1])
     tolerance = math.hypot(_TOLERANCE * width, keyframe.noise)
     search = _Search(keyframe, keyframe.points[picked], keyframe.normals[picked], width, tolerance)
@@ -140,22 +150,27 @@ def candidates(keyframe: Keyframe, width: float, upright: bool) -> list[Regulari
     ]
     if upright:
         found = [entry._replace(support=entry.support - _TILT_COST) for entry in found]
+        found[1] = found[1]._replace(conflict=found[1].conflict + _TILTED_TURN_COST)
         yaws = rotation(np.outer(np.arange(45) * np.pi / 45, (0, 0, 1)))
         found.append(search.best("mirror", _shifted(yaws, middle, along_x), _MIRROR, tilting=False))
         found.append(search.best("revolution", _shifted(yaws[:1], middle, across), _REVOLUTION, tilting=False))
-    box = _box(search)
-    return found if box is None else [*found, box]
+        R = _box_axes(search)
+        yaw = np.arctan2(R[1, 0], R[0, 0])
+        found += [_box(search, axes, upright) for axes in (np.eye(3), rotation((0, 0, yaw)))]
+    else:
+        found.append(_box(search, _box_axes(search), upright))
+    return found
 
 
-_MOST_CONFLICT = {"revolution": 0.035, "box": 0.06, "mirror": 0.06}
-_LEAST_SUPPORT = {"revolution": 0.25, "box": 0.0, "mirror": 0.15}
+# The most conflict and the least support of each kind, the strongest first.
+_LIMITS = {"revolution": (0.054, 0.15), "box": (0.08, 0.68), "mirror": (0.06, 0.15)}
 
 
 def regularity(keyframe: Keyframe, width: float, upright: bool) -> Regularity | None:
     """The strongest kind of symmetry that the view bears out."""
     found = candidates(keyframe, width, upright)
-    for name, most in _MOST_CONFLICT.items():
-        fitting = [r for r in found if r.name == name and r.conflict <= most and r.support >= _LEAST_SUPPORT[name]]
+    for name, (most, least) in _LIMITS.items():
+        fitting = [r for r in found if r.name == name and r.conflict <= most and r.support >= least]
         if fitting:
             return max(fitting, key=lambda r: r.support - _CONFLICT_COST * r.conflict)
     return None

@@ -54,7 +54,7 @@ def at_scale(model: Prepared, evidence: Evidence, scale: float) -> Sized:
 def _rescaled(model: Prepared, evidence: Evidence, start: Sized, scale: float) -> Sized:
     poses, scaled = start.ranking.poses[:1].copy(), model.scaled(scale)
     poses[:, :, 3] *= start.scale / scale
-    history = play(scaled, evidence.pixels(scaled.diameter), poses, np.zeros(1), ROUNDS[2:])
+    history = play(scaled, evidence.pixels(scaled), poses, np.zeros(1), ROUNDS[2:])
     return _sized(model, evidence, scale, history[-1])
 
 

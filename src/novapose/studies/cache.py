@@ -67,7 +67,7 @@ class Cache:
             return None
 
     def put(self, key: str, value: object) -> None:
-        self._outputs.write(f"{FOLDER}/{key}", msgspec.msgpack.encode(value))
+        self._outputs.write(f"{FOLDER}/{key}", msgspec.msgpack.encode(value, enc_hook=lambda number: number.item()))
 
     def step(self, key: str, kind: type[T], work: Callable[[], T]) -> T:
         value = self.get(key, kind)
