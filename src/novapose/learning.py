@@ -15,6 +15,7 @@ from novapose.pose.follow import Sighting
 from novapose.pose.prepared import Prepared
 from novapose.pose.register import register_and_sight
 from novapose.pose.score import fits_closely
+from novapose.pose.segment import trimmed
 from novapose.pose.track import Tracker
 from novapose.shape.keyframe import views_of
 from novapose.shape.learn import is_new, with_view
@@ -22,6 +23,7 @@ from novapose.shape.observe import observe
 from novapose.shape.solid import GUESS_TRUST, Knowledge
 
 _WELL_KNOWN = 0.07  # a view with less than this share on guessed surface has nothing to teach
+_GROWTH = 0.04  # diameters by which a tracker's own mask may add to the model at a time
 # A model that is built in the background takes over this many frames later, however fast the machine is.
 DELAY = 20
 
@@ -56,7 +58,13 @@ class Learner:
             self._knowledge = self._built = Knowledge((), guessed, self.model.floor)
         if sighting.evidence.depth_share < 0.3 or not is_new(self._knowledge, sighting.T_cam_obj):
             return False
-        more = with_view(self._knowledge, observe(sighting.evidence), sighting.T_cam_obj)
+        evidence = sighting.evidence
+        if not evidence.given:
+            evidence = trimmed(self.prepared, evidence, sighting.ranking.poses[0], _GROWTH)
+        try:
+            more = with_view(self._knowledge, observe(evidence), sighting.T_cam_obj) if evidence.area else None
+        except InputError:
+            return False
         self._knowledge = more or self._knowledge
         return more is not None
 

@@ -1,5 +1,6 @@
 """A mask for a tracked object, from its colours and from where it is expected."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -72,6 +73,13 @@ def explained(expected: Expected, depth: Array, diameter: float) -> Array:
     """The pixels that show the object at its expected place: in the silhouette, and not at another depth."""
     gap = np.abs(depth * expected.nearness - 1)
     return (expected.nearness > 0) & ((gap < F(_ON_SURFACE * diameter) * expected.nearness) | (depth == 0))
+
+
+def trimmed(model: Prepared, evidence: Evidence, pose: Array, reach: float) -> Evidence:
+    """Without the parts of the mask that lie more than `reach` diameters from the posed model, such as a hand."""
+    depth = evidence.crop.depth
+    beside, at_depth = _within_reach(expect(model, evidence.crop, pose), depth, reach, model.diameter)
+    return replace(evidence, mask=evidence.mask & (at_depth | (beside & (depth == 0))))
 
 
 def surroundings(crop: Crop, expected: Expected, margin: float) -> Array:

@@ -7,8 +7,8 @@ import numpy as np
 from novapose.geometry.arrays import Array
 from novapose.geometry.transforms import invert, unit
 from novapose.pose.search import evenly
-from novapose.shape.keyframe import Keyframe
-from novapose.shape.observe import Observation
+from novapose.shape.keyframe import FRONT, TRUST, Keyframe
+from novapose.shape.observe import THINNEST, Observation
 from novapose.shape.regularity import agreement
 from novapose.shape.solid import Knowledge
 
@@ -38,6 +38,8 @@ def _conflict(shown: Keyframe, judge: Keyframe, width: float) -> float:
 def with_view(knowledge: Knowledge, observation: Observation, T_cam_obj: Array) -> Knowledge | None:
     """None if the view, at this pose, contradicts those before it."""
     view, width = observation.keyframe.moved(invert(T_cam_obj)), observation.width
+    # Beside other views, one claims only a shell behind what it measured.
+    view = view.with_back(view.maps[..., FRONT] + np.where(view.maps[..., TRUST] > 0.9, THINNEST, -THINNEST) * width)
     conflicts = [max(_conflict(view, other, width), _conflict(other, view, width)) for other in knowledge.real]
     if conflicts and np.quantile(conflicts, 0.75) > _MOST_CONFLICT:
         return None

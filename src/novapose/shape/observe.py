@@ -24,7 +24,7 @@ _LEAST_HEIGHT = 0.02  # above the plane, of something too thin to show in depth
 _LEAST_DEPTH = 0.08  # the share of the mask that must have depth, for depth to be used
 _FILLED_TRUST = 0.3  # of depth that was filled in
 _FLAT_TRUST = 0.8  # of depth that the plane gives
-_RIM_SLOPE, _RIM_REACH = 1.5, 12.0  # the second in pixels
+_RIM_SLOPE, _RIM_REACH = 1.0, 12.0  # the second in pixels
 THINNEST, _THIN = 0.04, 0.12  # how far behind a seen surface the object is solid: for sure, and away from its edge
 
 
@@ -70,7 +70,7 @@ def observe(evidence: Evidence) -> Observation:
         if not measured.any():
             raise InputError("the depth in the mask shows no single object; use another view or a mesh")
         front = cv2.bilateralFilter(
-            filled(depth, measured), 7, max(4 * evidence.noise, 0.01 * width), max(1.0, crop.zoom)
+            _filled_depth(depth, measured), 7, max(4 * evidence.noise, 0.01 * width), max(1.0, crop.zoom)
         )
         front += _rim_drop(mask, measured) * F(pixel)
     if resting and plane is not None and floor is not None:
@@ -78,6 +78,8 @@ def observe(evidence: Evidence) -> Observation:
     front = filled(front, mask)
 
     hiding = (depth < 0) | ((depth > 0) & (depth < front + _BESIDE * width) & (height > 2 * tolerance))
+    if not evidence.given:  # a black gripper has no depth; nor has an edge's shadow, but that is narrow
+        hiding |= cv2.morphologyEx((depth == 0).view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8)) > 0
     hiding = cv2.morphologyEx((hiding & ~mask).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     hiding = cv2.morphologyEx(hiding | mask, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)) > 0
     trust = np.maximum(measured, cv2.blur(measured.astype(F), (5, 5)) * 2)  # small holes are as good as seen
@@ -88,7 +90,17 @@ def observe(evidence: Evidence) -> Observation:
     noise = float(np.hypot(evidence.noise, pixel * crop.zoom))
     keyframe = Keyframe(transform(crop.R_crop_cam), crop.focal, maps, rgb, noise)
     support = np.append(plane[:3] @ crop.R_crop_cam, plane[3]) if resting and plane is not None else None
-    return Observation(keyframe, support, width, evidence.hidden_side(width) is not None, flat)
+    return Observation(keyframe, support, width, evidence.hidden_side(width) is not None, bool(flat))
+
+
+def _filled_depth(depth: Array, measured: Array) -> Array:
+    """Past its far edge, a surface keeps the slope that it has on the whole."""
+    rows, columns = np.nonzero(measured)
+    down, across, _ = np.linalg.lstsq(
+        np.column_stack([rows, columns, np.ones(len(rows))]), depth[measured], rcond=None
+    )[0]
+    ramp = (np.arange(CROP)[:, None] * down + np.arange(CROP) * across).astype(F)
+    return np.maximum(filled(depth, measured), filled(depth - ramp, measured) + ramp)
 
 
 def _rim_drop(mask: Array, measured: Array) -> Array:

@@ -14,6 +14,7 @@ from novapose.shape.keyframe import FRONT, OWN, TRUST, Keyframe
 _BLACK_LEVEL = 20.0
 _LEAST_OVERLAP = 50  # points that two views must share for their exposure to be matched
 _MOST_GAIN = 0.5  # in log intensity
+_KEPT = 0.9  # how much of a later view's say a well seen point refuses
 _GUESS_WEIGHT = 0.02  # of a guessed view's colours against a real one's
 _NEIGHBOURS, _SOURCES = 12, 400  # an unseen point takes the mean colour of so many of so many seen ones
 
@@ -47,6 +48,7 @@ def painted(
             before = totals[shown[shared]] / weights[shown[shared], None]
             colours += np.clip(np.median(before - colours[shared], axis=0), -_MOST_GAIN, _MOST_GAIN)
         weight = quality**3 * (trust * _GUESS_WEIGHT if group is guessed else 1) + 1e-9
+        weight *= 1 - _KEPT * seen[shown]  # what was seen well keeps its print, and so its place
         totals += np.column_stack([np.bincount(shown, weight * channel, len(points)) for channel in colours.T])
         weights += np.bincount(shown, weight, len(points))
         np.maximum.at(seen, shown, (trust * np.minimum(quality * 3, 1)).astype(F))

@@ -67,7 +67,9 @@ def _standing_back(keyframe: Keyframe, width: float, lengths: Array, along: Arra
     tops = np.zeros(cells.max(axis=0) + 3, F)
     np.maximum.at(tops, tuple(cells.T), points[:, 2])
     tops = cv2.morphologyEx(tops, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
-    places = (np.stack(np.indices(np.add(tops.shape, 2 * _GROUND_CELLS)), axis=-1) + 0.5 - _GROUND_CELLS) * cell + low
+    places = (
+        np.moveaxis(np.indices([side + 2 * _GROUND_CELLS for side in tops.shape]), 0, -1) + 0.5 - _GROUND_CELLS
+    ) * cell + low
     beyond = outside_hull(points[:, :2], places)
     index = np.moveaxis(np.floor((along[..., :2] - low) / cell).astype(int), -1, 0)
     under = tops.ravel()[np.ravel_multi_index(tuple(index), tops.shape, mode="clip")] > along[..., 2]
