@@ -10,7 +10,7 @@ from novapose.errors import InputError, naming
 from novapose.geometry.frame import Frame
 from novapose.model import Model
 from novapose.pose.compare import GUESSED
-from novapose.pose.estimate import Estimate, Status
+from novapose.pose.estimate import Estimate
 from novapose.pose.follow import Sighting
 from novapose.pose.prepared import Prepared
 from novapose.pose.register import register_and_sight
@@ -22,7 +22,7 @@ from novapose.shape.learn import is_new, with_view
 from novapose.shape.observe import observe
 from novapose.shape.solid import GUESS_TRUST, Knowledge
 
-_WELL_KNOWN = 0.07  # a view with less than this share on guessed surface has nothing to teach
+_SURE = 0.7  # the least confidence of a view that teaches; a wrong one would mislead all later ones
 _GROWTH = 0.04  # diameters by which a tracker's own mask may add to the model at a time
 # A model that is built in the background takes over this many frames later, however fast the machine is.
 DELAY = 20
@@ -48,11 +48,10 @@ class Learner:
 
     def offer(self, estimate: Estimate, sighting: Sighting | None) -> bool:
         """Keep a view for the next model, if it is worth it."""
-        if sighting is None or estimate.status != Status.OK or self.model.source == "exact":
+        if sighting is None or estimate.confidence < _SURE or self.model.source == "exact":
             return False
-        measures = sighting.ranking.measures[0]
-        if fits_closely(measures) if self.model.mesh.seen is None else measures[GUESSED] < _WELL_KNOWN:
-            return False
+        if self.model.mesh.seen is None and fits_closely(sighting.ranking.measures[0]):
+            return False  # a mesh that is right stays as it is
         if self._knowledge is None:
             guessed = tuple(views_of(self.model.mesh, GUESS_TRUST))
             self._knowledge = self._built = Knowledge((), guessed, self.model.floor)

@@ -1,6 +1,7 @@
 """The files of the demo, LINEMOD and BOP layouts, from a data set's images."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -18,7 +19,6 @@ from novapose.io.bop import TARGETS
 from novapose.io.demo import frame_contents, instance_contents, scene_contents
 from novapose.io.images import picture_bytes
 from novapose.io.mesh_export import mesh_files
-from novapose.io.outputs import safe_name
 from novapose.io.records import DataSet, Instance, Shot
 from novapose.io.text import table_text, yaml_text
 
@@ -51,6 +51,10 @@ def _models(data: DataSet, digits: int) -> Iterator[tuple[int, dict[str, Any], d
         yield number, info_entry(info, mesh), files
 
 
+def _folder(data: DataSet, number: int) -> str:
+    return re.sub(r"[^\w -]", "_", data.objects[number].name).strip()[:60] or f"obj_{number:06d}"
+
+
 def demo_files(data: DataSet, images: Iterable[Loaded]) -> Files:
     """A folder for each object. A second instance in one image gets a frame of its own."""
     cameras: dict[int, Array] = {}
@@ -60,7 +64,7 @@ def demo_files(data: DataSet, images: Iterable[Loaded]) -> Files:
         shared = list(frame_contents("{}", image.frame))
         for instance, mask in image.targets():
             counts[instance.object] += 1
-            folder = safe_name(data.objects[instance.object].name)
+            folder = _folder(data, instance.object)
             stem = (
                 f"{shot.scene:06d}_" * several
                 + shot.name
@@ -73,7 +77,7 @@ def demo_files(data: DataSet, images: Iterable[Loaded]) -> Files:
             yield from _under(folder, ((name.format(stem), content) for name, content in shared))
             yield from _under(folder, instance_contents(stem, mask, instance.truth()))
     for number, K in cameras.items():
-        yield from _under(data.objects[number].name, scene_contents(K, data.objects[number].metric_mesh()))
+        yield from _under(_folder(data, number), scene_contents(K, data.objects[number].metric_mesh()))
 
 
 def linemod_files(data: DataSet, images: Iterable[Loaded]) -> Files:

@@ -158,8 +158,10 @@ class Evidence:
 
     def support(self, model: Prepared) -> Array | None:
         """The plane under the object, where depth or the model is too poor to do without it."""
-        if model.guessed and self.given and self.rests(model.diameter):
-            return self.wide_plane
+        if model.guessed and self.given:
+            cut_off = self.hidden_side(model.diameter) is not None  # then its foot may be out of sight
+            if self.rests(model.diameter * (3 if cut_off else 1)):
+                return self.wide_plane
         return self.plane if self.depth_share < _POOR_DEPTH_SHARE else None
 
     def pixels(self, model: Prepared) -> tuple[Pixels, Pixels]:

@@ -40,7 +40,10 @@ def _starts(model: Prepared, viewpoints: int, rolls: int) -> Starts:
     nearness = np.tensordot(rotations, model.symmetries[:, :3, :3], axes=([1, 2], [2, 1])).max(axis=1)
     least = np.arccos(np.clip((nearness - 1) / 2, -1, 1))
     kept = (rotation_angle(rotations, np.eye(3)) <= least + _PRUNING_MARGIN) & (model.views.areas[views] > 0)
-    rotations, views = rotations[kept], views[kept]
+    return _seen_under(model, rotations[kept], views[kept])
+
+
+def _seen_under(model: Prepared, rotations: Array, views: Array) -> Starts:
     points = model.coarse.surfels[model.views.surfels[views, ::2], :3] @ rotations.transpose(0, 2, 1).astype(np.float32)
     centroids = points.mean(axis=1)
     angles = np.arange(_SIDES) * 2 * np.pi / _SIDES
@@ -67,21 +70,23 @@ def on_silhouette(grid: Starts, centroid: Array, area: float) -> Array:
     return _poses(grid.rotations, np.column_stack([np.outer(depth, centroid) - grid.centroids[:, :2], depth]))
 
 
-def on_plane(model: Prepared, plane: Array, centroid: Array, point: Array | None) -> Array:
+def on_plane(model: Prepared, plane: Array, centroid: Array, point: Array | None, side: float | None) -> Array:
     """Poses that stand on a plane as the model first stood, at every yaw, behind a centroid at depth 1.
 
-    With the centroid of the measured points, each yaw is also tried there.
+    With the centroid of the measured points, each yaw is also tried there; `side` is where something hides it.
     """
     assert model.floor is not None
     yaws = rotation(np.outer(np.arange(_YAWS) * 2 * np.pi / _YAWS, (0, 0, 1)))
     rotations = looking_along(plane[:3]).T @ yaws @ looking_along(model.floor[:3])
     views = np.argmin(rotations[:, 2] @ model.views.directions, axis=1)
-    own = np.einsum("nij,nj->ni", rotations, model.coarse.surfels[model.views.surfels[views, ::2], :3].mean(axis=1))
-    sight, heights = np.append(centroid, 1), own @ plane[:3] + model.floor[3]
-    places = [np.outer((heights - plane[3]) / min(sight @ plane[:3], -0.05), sight)]
+    grid, sight = _seen_under(model, rotations, views), np.append(centroid, 1)
+    reaches = (grid.centroids @ plane[:3] + model.floor[3] - plane[3]) / min(sight @ plane[:3], -0.05)
+    poses = [on_points(grid, np.outer(reaches, sight))]
     if point is not None:
-        places.append(point + np.outer(heights - point @ plane[:3] - plane[3], plane[:3]))
-    return np.concatenate([_poses(rotations, place - own) for place in places])
+        poses += [on_points(grid, point, half) for half in ([None] if side is None else [None, side + np.pi])]
+    placed = np.concatenate(poses)
+    placed[:, :, 3] -= np.outer(placed[:, :, 3] @ plane[:3] + plane[3] - model.floor[3], plane[:3])
+    return placed
 
 
 def separations(model: Prepared, poses: Array, pose: Array) -> Array:

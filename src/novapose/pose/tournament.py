@@ -91,7 +91,7 @@ def search(
     if pixels[0].floor.any():
         point = np.median(evidence.points, axis=0) / model.diameter if evidence.depth_share >= _ENOUGH_DEPTH else None
         upright = _within_reach(
-            model, on_plane(model, pixels[0].plane, evidence.centroid / evidence.crop.focal, point), near
+            model, on_plane(model, pixels[0].plane, evidence.centroid / evidence.crop.focal, point, side), near
         )
         entrants.append((upright, np.zeros(len(upright))))
     # The kinds of start have scores of their own, so they enter by rank.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from novapose._jit import kernel
+from novapose._jit import helper, kernel
 from novapose.errors import InputError
 from novapose.geometry.arrays import Array
 from novapose.geometry.mesh import Mesh
@@ -22,7 +22,8 @@ _BAND = 2.5  # cells; distances are cut off here
 _FALLBACK_WEIGHT = 0.04  # of what is only guessed, against about 1 for a view
 _FREE_WEIGHT = 0.25  # of a view's vote that a cell outside its silhouette is empty
 _LEAST_PART = 0.05  # of the largest part's volume
-_TOTAL, _WEIGHT, _CARVED, _CLAIMED = range(4)
+_QUORUM = 5  # from this many views on, it takes two to carve a cell, so that one wrong mask cannot
+_TOTAL, _WEIGHT, _CARVED, _CARVED_TWICE, _CLAIMED = range(5)
 
 
 class Volume(NamedTuple):
@@ -51,15 +52,22 @@ def fused(volume: Volume, keyframes: Sequence[Keyframe], slack: float = 0.0) -> 
 
     A view carves only what lies `slack` times its noise within empty space, so that thin walls survive.
     """
-    sums = np.zeros((4, *volume.distances.shape), F)
-    sums[_CARVED], sums[_CLAIMED] = -_BAND, volume.distances
+    sums = np.zeros((5, *volume.distances.shape), F)
+    sums[_CARVED], sums[_CARVED_TWICE], sums[_CLAIMED] = -_BAND, -_BAND, volume.distances
     for keyframe in keyframes:
         projection = (keyframe.K @ (keyframe.T_key_obj @ volume.T_obj_grid)[:3]).astype(F)
         _integrate(projection, F(keyframe.focal), F(volume.cell), F(slack * keyframe.noise), keyframe.maps, sums)
-    fallback = np.maximum(sums[_CARVED], sums[_CLAIMED])
+    fallback = np.maximum(sums[_CARVED if len(keyframes) < _QUORUM else _CARVED_TWICE], sums[_CLAIMED])
     return volume._replace(
         distances=(sums[_TOTAL] + F(_FALLBACK_WEIGHT) * fallback) / (sums[_WEIGHT] + F(_FALLBACK_WEIGHT))
     )
+
+
+@helper
+def _carve(sums: Array, i: int, j: int, k: int, free: float) -> None:
+    """Keep the greatest and the second greatest distance into empty space."""
+    sums[_CARVED_TWICE, i, j, k] = max(sums[_CARVED_TWICE, i, j, k], min(sums[_CARVED, i, j, k], free))
+    sums[_CARVED, i, j, k] = max(sums[_CARVED, i, j, k], free)
 
 
 @kernel
@@ -76,9 +84,10 @@ def _integrate(P: Array, focal: float, cell: float, slack: float, maps: Array, s
                 row, column = np.uint32(np.int32(v + F(0.5))), np.uint32(np.int32(u + F(0.5)))
                 cells_per_pixel = z * per_cell / focal
                 if maps[row, column, HULL] * cells_per_pixel > band + slack * per_cell:
-                    sums[_TOTAL, i, j, k] += F(_FREE_WEIGHT) * band
-                    sums[_WEIGHT, i, j, k] += F(_FREE_WEIGHT)
-                    sums[_CARVED, i, j, k] = band
+                    weight = F(_FREE_WEIGHT) if sums[_CARVED, i, j, k] >= band else F(0)
+                    sums[_TOTAL, i, j, k] += weight * band
+                    sums[_WEIGHT, i, j, k] += weight
+                    _carve(sums, i, j, k, band)
                     continue
                 hull = bilinear(maps[:, :, HULL], u, v)[0] * cells_per_pixel
                 own = bilinear(maps[:, :, OWN], u, v)[0] * cells_per_pixel
@@ -87,7 +96,7 @@ def _integrate(P: Array, focal: float, cell: float, slack: float, maps: Array, s
                 beyond = (z - bilinear(maps[:, :, BACK], u, v)[0]) * per_cell
                 sums[_CLAIMED, i, j, k] = max(min(sums[_CLAIMED, i, j, k], max(own, max(ahead, beyond))), -band)
                 free = min((max(hull, ahead * trust) if own < 0 else hull) - slack * per_cell, band)
-                sums[_CARVED, i, j, k] = max(sums[_CARVED, i, j, k], free)
+                _carve(sums, i, j, k, free)
                 if (own < 0) & (ahead > -band) & (beyond < 0):
                     weight = trust * cosine * cosine * min(F(1), (band + ahead) * F(0.7))
                     sums[_TOTAL, i, j, k] += weight * min(ahead, band)

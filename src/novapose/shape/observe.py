@@ -17,6 +17,7 @@ from novapose.shape.keyframe import Keyframe, filled, layered
 
 # Lengths are in widths of the mask, unless they say otherwise.
 _JUMP = 0.15  # a pixel at the mask's edge this far behind its neighbours shows the background
+_STEEPEST = 2.0  # beyond what a surface of this slope explains
 _BESIDE = 0.1  # something else no farther than this behind the object may hide a part of it
 _DEEPEST = 1.5  # no part of the object is this far from its median depth
 _RAISED = 0.25  # the share of its depth that must be clear of the plane, for it to show a shape
@@ -125,7 +126,7 @@ def _behind(evidence: Evidence, measured: Array, height: Array, width: float, to
     crop, plane, depth = evidence.crop, evidence.wide_plane, evidence.crop.depth
     reach = min(max(3.0, 3 * crop.zoom), 14)
     nearest = cv2.erode(np.where(measured, depth, F(np.inf)), np.ones((2 * round(reach) + 3,) * 2, np.uint8))
-    behind = measured & (evidence.outside > -reach) & (depth - nearest > _JUMP * width)
+    behind = measured & (evidence.outside > -reach) & (depth - nearest > _JUMP * width + _STEEPEST * reach * depth / crop.focal)
     if plane is not None and (low := measured & (height < tolerance)).any():
         # The bottom of a bowl is as low as the table, but lies under the rest of it.
         across = looking_along(plane[:3])[:2].T
