@@ -47,14 +47,11 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a small function that only kernels call, into its callers."""
+    """Compile a function that only kernels call, into its callers.
+
+    A call that stayed a call would reach differently optimised code on the first run than from the cache.
+    """
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True, "_nrt": False}
-    return numba.njit(fastmath=_FAST_MATH, error_model="numpy", **options)(function)
-
-
-def routine(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a larger function that only kernels call, once for all its callers."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return numba.njit(fastmath=_FAST_MATH, error_model="numpy", **options)(function)
 
 

@@ -1,7 +1,7 @@
 """Deciding how a mesh, a view, or both become a model."""
 
 from dataclasses import replace
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,11 +34,16 @@ _GUESSES = {
 }
 
 
-def _observed(frame: Frame, mask: ArrayLike) -> tuple[Evidence, Observation]:
+class _View(NamedTuple):
+    evidence: Evidence
+    observation: Observation
+
+
+def _observed(frame: Frame, mask: ArrayLike) -> _View:
     if frame.depth is None:
         raise InputError("a size can only be measured with depth; give a frame with depth, or a mesh and its units")
     evidence = gather_evidence(frame, mask)
-    return evidence, observe(evidence)
+    return _View(evidence, observe(evidence))
 
 
 def model_of_view(frame: Frame, mask: ArrayLike, seed: int) -> Model:
@@ -93,44 +98,40 @@ def _with_units(mesh: Mesh, units: str, frame: Frame | None, mask: ArrayLike | N
     return model
 
 
-def _rigid(mesh: Mesh, prepared: Prepared, evidence: Evidence, sized: Sized, units: str | None, seed: int) -> Model:
+def _rigid(mesh: Mesh, prepared: Prepared, view: _View, sized: Sized, units: str | None, seed: int) -> Model:
     T, across = scaling(sized.scale), f"{prepared.diameter * sized.scale * 1000:.0f} mm across"
-    T_cam_obj = evidence.crop.T_cam_obj(sized.ranking.poses[0], prepared.scaled(sized.scale))
+    mesh, support = mesh.transformed(T), view.observation.support
+    T_cam_obj = view.evidence.crop.T_cam_obj(sized.ranking.poses[0], prepared.scaled(sized.scale))
     if units is not None:
-        return Model(
-            mesh.transformed(T),
-            T,
-            "exact",
-            f"The depth shows that the mesh is in {units}: {across}.",
-            T_cam_obj,
-            seed=seed,
-        )
+        return Model(mesh, T, "exact", f"The depth shows that the mesh is in {units}: {across}.", T_cam_obj, seed=seed)
     note = f"The mesh's scale was fitted to the view: {sized.scale:.5g} m per unit, {across}."
-    return Model(mesh.transformed(T), T, "scaled", note, T_cam_obj, seed=seed)
+    up = None if support is None else support[:3] @ T_cam_obj[:3, :3]
+    floor = None if up is None else np.append(up, -(mesh.vertices @ up).min())
+    return Model(mesh, T, "scaled", note, T_cam_obj, floor, seed=seed)
 
 
 def _fitted(mesh: Mesh, frame: Frame, mask: ArrayLike, fit: Fit | None, seed: int) -> Model:
     from novapose.shape.repair import best_warp, repaired, unbent
 
-    evidence, observation = _observed(frame, mask)
+    evidence, observation = view = _observed(frame, mask)
     clean = mesh if fit == "none" else without_floaters(mesh)
     prepared = prepared_with_symmetry(clean, seed)
     best = best_scale(prepared, evidence, observation)
     if fit in (None, "none") and (exact := recognised_unit(prepared, evidence, best)) is not None:
-        return _rigid(mesh, prepared, evidence, exact[1], exact[0], seed)  # its small parts are real
+        return _rigid(mesh, prepared, view, exact[1], exact[0], seed)  # its small parts are real
     if fit == "none":
         raise InputError(
             f"the view gives {best.scale:.4g} m per unit, which is not clearly m, cm, mm or inches; "
             "state the units, or allow a fit"
         )
     if fit == "scale":
-        return _rigid(clean, prepared, evidence, best, None, seed)
+        return _rigid(clean, prepared, view, best, None, seed)
     rigid, bent = unbent(prepared, observation, best), best_warp(prepared, evidence, observation, best)
     if max(rigid.merit, bent.merit) < _SAME_OBJECT:
         model = _solid(observation, seed)
         return replace(model, note=f"The mesh seems to be of another object, and is not used. {model.note}")
     if fit is None and bent.merit - rigid.merit < _WORTH_BENDING and fits_closely(best.ranking.measures[0]):
-        return _rigid(clean, prepared, evidence, best, None, seed)
+        return _rigid(clean, prepared, view, best, None, seed)
     knowledge, T_obj_source, T_cam_obj = repaired(clean, prepared, observation, bent.warp)
     shape = knowledge.mesh()
     note = f"The mesh was stretched, bent and repainted to fit the view; {shape.diameter * 1000:.0f} mm across."

@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 from novapose.errors import InputError
 from novapose.geometry.arrays import Array
 
+_NO_SKEW = 1e-3  # of the focal length; calibration often leaves this much
+
 
 def intrinsics(fx: float, fy: float, cx: float, cy: float) -> Array:
     return np.array([[fx, 0.0, cx], [0.0, fy, cy], [0.0, 0.0, 1.0]])
@@ -17,7 +19,9 @@ def checked_intrinsics(value: ArrayLike) -> Array:
     form = "[[fx, 0, cx], [0, fy, cy], [0, 0, 1]] in pixels"
     if K.shape != (3, 3):
         raise InputError(f"the camera matrix must be 3×3, {form}; got shape {K.shape}")
-    if not np.isfinite(K).all() or not np.allclose(K, intrinsics(K[0, 0], K[1, 1], K[0, 2], K[1, 2]), atol=1e-6):
+    if abs(K[0, 1]) < _NO_SKEW * abs(K[0, 0]):
+        K[0, 1] = 0
+    if not np.abs(K - intrinsics(K[0, 0], K[1, 1], K[0, 2], K[1, 2])).max() < 1e-6:
         hint = "; it looks transposed" if K[2, 0] > 0 and K[0, 2] == 0 else ""
         raise InputError(f"the camera matrix must be {form}; got {K.tolist()}{hint}")
     if min(K[0, 0], K[1, 1]) < 5:

@@ -11,6 +11,7 @@ from novapose.errors import InputError, naming
 from novapose.geometry.arrays import Array
 from novapose.geometry.mesh import Mesh
 from novapose.geometry.transforms import checked_pose, invert
+from novapose.geometry.units import metres_per
 from novapose.io.annotations import object_meshes
 from novapose.io.hots import named_mesh
 from novapose.io.meshes import read_mesh
@@ -164,11 +165,12 @@ class ModelSource:
         mesh = read_mesh(source)
         with naming(source):
             likely = nearest_unit(info.diameter / mesh.diameter if info.diameter else info.metres_per_unit or 1.0)
-            model = Model.from_mesh(mesh, units=units or likely, symmetry=symmetry, seed=seed)
-            if info.diameter and not 1 / _SIZE_MISMATCH < model.diameter / info.diameter < _SIZE_MISMATCH:
+            across = mesh.diameter * metres_per(units or likely)
+            if info.diameter and not 1 / _SIZE_MISMATCH < across / info.diameter < _SIZE_MISMATCH:
                 mend = "fit it with --reference" if units in (None, likely) else f"its units are probably {likely}"
                 raise InputError(
-                    f"in {units or likely} the mesh is {model.diameter:.3g} m across, but the object is "
-                    f"{info.diameter:.3g} m (a factor of {info.diameter / model.diameter:.4g}); {mend}"
+                    f"in {units or likely} the mesh is {across:.3g} m across, but the object is "
+                    f"{info.diameter:.3g} m (a factor of {info.diameter / across:.4g}); {mend}"
                 )
+            model = Model.from_mesh(mesh, units=units or likely, symmetry=symmetry, seed=seed)
         return model if units else replace(model, note=f"The mesh is in {likely}, by the data set's sizes.")

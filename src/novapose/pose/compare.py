@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from novapose._jit import helper, routine
+from novapose._jit import helper
 from novapose.geometry.arrays import Array
 from novapose.pose.evidence import Pixels
 from novapose.pose.field import TRUST
@@ -47,7 +47,7 @@ _STRONG_CONTRAST = 0.4  # in log intensity
 _UNSURE = 0.5  # how much a stray sample counts where depth cannot tell if something hides it
 
 
-@routine
+@helper
 def compare_surface(samples: Array, pixels: Pixels, pose: Array, area: float, slack: float, measures: Array) -> None:
     """Depth and silhouette. `slack` is the error, in diameters, that this stage of the search still allows."""
     count = samples.shape[1]
@@ -79,7 +79,7 @@ def compare_surface(samples: Array, pixels: Pixels, pose: Array, area: float, sl
     measures[STRAY], measures[HIDDEN], measures[GUESSED] = stray / count, hidden / count, guessed / max(covering, F(1))
 
 
-@routine
+@helper
 def compare_outline(samples: Array, pixels: Pixels, pose: Array, slack: float, measures: Array) -> None:
     pixels_per_length = pixels.focal / F(pose[2, 3])
     fit, visible = F(0), F(1)
@@ -95,7 +95,7 @@ def compare_outline(samples: Array, pixels: Pixels, pose: Array, slack: float, m
     measures[OUTLINE_FIT] = fit / visible
 
 
-@routine
+@helper
 def compare_plane(vertices: Array, pixels: Pixels, pose: Array, slack: float, measures: Array) -> None:
     if pixels.plane[3] != 0:
         height, error = lowest_point(vertices, pixels.plane, pose)[1], F(_MISS) + slack
@@ -116,7 +116,7 @@ def _correlation(product: float, expected: float, seen: float, weight: float) ->
     return product / math.sqrt((expected + floor) * (seen + floor)), expected / (expected + floor)
 
 
-@routine
+@helper
 def compare_colours(samples: Array, measures: Array) -> None:
     """Correlate the colours that `predict_colours` left in the samples. Each channel has an equal vote."""
     weights = samples[WEIGHT]

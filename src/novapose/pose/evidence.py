@@ -158,7 +158,7 @@ class Evidence:
 
     def support(self, model: Prepared) -> Array | None:
         """The plane under the object, where depth or the model is too poor to do without it."""
-        if model.guessed and self.given:
+        if (model.guessed or model.floor is not None) and self.given:
             cut_off = self.hidden_side(model.diameter) is not None  # then its foot may be out of sight
             if self.rests(model.diameter * (3 if cut_off else 1)):
                 return self.wide_plane

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from novapose._jit import helper, routine
+from novapose._jit import helper
 from novapose.geometry.arrays import Array
 from novapose.pose.evidence import Pixels
 from novapose.pose.field import COLOUR, NORMAL, TRUST
@@ -26,7 +26,7 @@ def _read_colours(samples: Array, pixels: Pixels) -> None:
                 samples[SEEN + channel, i] = bilinear(pixels.colour[:, :, channel], samples[U, i], samples[V, i])[0]
 
 
-@routine
+@helper
 def weighted_mean(samples: Array, row: int) -> float:
     total = weight = F(1e-9)
     for i in range(samples.shape[1]):
@@ -35,7 +35,7 @@ def weighted_mean(samples: Array, row: int) -> float:
     return total / weight
 
 
-@routine
+@helper
 def predict_colours(samples: Array, pixels: Pixels, solver: Solver) -> float:
     """Fill in SEEN, EXPECTED and WEIGHT for projected samples. Returns how far the mean hue is from the model's.
 
@@ -68,7 +68,7 @@ def predict_colours(samples: Array, pixels: Pixels, solver: Solver) -> float:
     return math.sqrt(hue_shift)
 
 
-@routine
+@helper
 def slide_colours(samples: Array, pixels: Pixels) -> None:
     """Read SEEN again, a few pixels to the side if it matches EXPECTED better there.
 

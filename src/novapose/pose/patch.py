@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from novapose._jit import helper, routine
+from novapose._jit import helper
 from novapose.geometry.arrays import Array
 from novapose.geometry.raster import Vector
 from novapose.pose.evidence import Pixels
@@ -39,7 +39,7 @@ def triple(samples: Array, row: int, i: int) -> Vector:
     return samples[row, i], samples[row + 1, i], samples[row + 2, i]
 
 
-@routine
+@helper
 def nearest_view(views: Views, pose: Array) -> int:
     """Views lie on a spiral from pole to pole, so only a band of them can be nearest."""
     eye = camera_position(pose)
@@ -55,7 +55,7 @@ def nearest_view(views: Views, pose: Array) -> int:
     return found
 
 
-@routine
+@helper
 def load_view(field: Field, views: Views, view: int, patch: Patch) -> None:
     """Fill the patch with as many of a view's samples as it holds, evenly picked."""
     surface, outline = patch
@@ -73,7 +73,7 @@ def load_view(field: Field, views: Views, view: int, patch: Patch) -> None:
         outline[TRUST, i] = trust / F(surface.shape[1])
 
 
-@routine
+@helper
 def project(samples: Array, pose: Array, focal: float) -> None:
     eye = camera_position(pose)
     scale = F(1) / math.sqrt(dot(eye, eye))

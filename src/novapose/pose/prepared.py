@@ -43,7 +43,7 @@ class Prepared:
     views: Views  # of the coarse field
     coloured: bool
     symmetry: Symmetry
-    floor: Array | None = None  # the plane (n, d) that a model with guessed parts was seen to stand on
+    floor: Array | None = None  # the plane (n, d) that an inexact model was seen to stand on
     memo: dict[Any, Any] = field(default_factory=dict, repr=False)  # what the search derives on first use
 
     @property

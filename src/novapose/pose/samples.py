@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from novapose._jit import helper, kernel, routine
+from novapose._jit import helper, kernel
 from novapose.geometry.arrays import Array
 from novapose.geometry.raster import Vector, rasterise
 from novapose.pose.field import Field, cell_of
@@ -78,7 +78,7 @@ def _surface_point(pose: Array, focal: float, u: float, v: float, depth: float) 
     return x + eye[0], y + eye[1], z + eye[2]
 
 
-@routine
+@helper
 def _list_pixels(canvas: Canvas) -> tuple[int, int]:
     """List the drawn pixels, and those of them at the silhouette's edge, as places in the pixel order."""
     drawn, inside, border = canvas.nearness, 0, 0
@@ -93,7 +93,7 @@ def _list_pixels(canvas: Canvas) -> tuple[int, int]:
     return inside, border
 
 
-@routine
+@helper
 def _pick_surfels(hull: Hull, field: Field, pose: Array, focal: float, canvas: Canvas, inside: int, out: Array) -> None:
     toward, nearest = unrotate(pose, F(0), F(0), F(-1)), field.cells.flat
     spacing = inside / len(out)
@@ -107,7 +107,7 @@ def _pick_surfels(hull: Hull, field: Field, pose: Array, focal: float, canvas: C
         out[i] = nearest[cell_of(field, x + lift * normal[0], y + lift * normal[1], z + lift * normal[2])]
 
 
-@routine
+@helper
 def _pick_outline(pose: Array, focal: float, canvas: Canvas, border: int, out: Array) -> None:
     spacing = border / len(out)
     for i in range(len(out)):

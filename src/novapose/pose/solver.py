@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from novapose._jit import helper, routine
+from novapose._jit import helper
 from novapose.geometry.arrays import Array
 from novapose.geometry.raster import Vector
 from novapose.pose.tuning import STEP_LENGTH, STEP_RADIANS
@@ -75,7 +75,7 @@ def put_row(rows: Array, index: int, p: Vector, g: Vector, wanted: float, root_w
     rows[6, index] = wanted * root_weight
 
 
-@routine
+@helper
 def accumulate(rows: Array, count: int, normal: Array) -> None:
     """Sum the normal equations. Each loop keeps its sums in vector registers, of which there are 16."""
     aa = ab = ac = ad = ae = af = ar = bb = bc = bd = be = bf = br = F(0)
@@ -97,7 +97,7 @@ def accumulate(rows: Array, count: int, normal: Array) -> None:
     n[4, 4], n[4, 5], n[4, 6], n[5, 5], n[5, 6] = ee, ef, er, ff, fr
 
 
-@routine
+@helper
 def solve(normal: Array, factor: Array, damp_first: float, damp_last: float) -> None:
     """Solve (JᵀJ + damping)·x = Jᵀr by elimination; the first and the last three unknowns have their own damping."""
     for i in range(6):
@@ -117,7 +117,7 @@ def solve(normal: Array, factor: Array, damp_first: float, damp_last: float) -> 
         factor[i, 6] = total * factor[i, i]
 
 
-@routine
+@helper
 def take_step(solver: Solver, count: int, pose: Array) -> float:
     """Move the pose by one Gauss-Newton step on the first `count` rows. Returns about how far its points moved."""
     accumulate(solver.rows, count, solver.normal)

@@ -2,7 +2,7 @@
 
 import math
 
-from novapose._jit import helper, routine
+from novapose._jit import helper
 from novapose.geometry.arrays import Array
 from novapose.geometry.raster import Vector
 from novapose.pose.evidence import Pixels
@@ -40,7 +40,7 @@ _TILT_ERROR = 0.01  # radians
 _INLIER_SIGMAS = 3.0  # the robust kernel is never narrower than this many standard deviations
 
 
-@routine
+@helper
 def depth_rows(samples: Array, pixels: Pixels, pose: Array, width: float, rows: Array, count: int) -> int:
     """Move each sample's plane onto the point measured at its pixel."""
     share = F(math.sqrt(DEPTH_MEASUREMENTS / samples.shape[1]))
@@ -58,7 +58,7 @@ def depth_rows(samples: Array, pixels: Pixels, pose: Array, width: float, rows: 
     return count
 
 
-@routine
+@helper
 def outline_rows(samples: Array, pixels: Pixels, pose: Array, width: float, rows: Array, count: int) -> int:
     """Move the model's outline onto the mask's edge, except where something hides it."""
     share = F(math.sqrt(OUTLINE_MEASUREMENTS / samples.shape[1]))
@@ -78,7 +78,7 @@ def outline_rows(samples: Array, pixels: Pixels, pose: Array, width: float, rows
     return count
 
 
-@routine
+@helper
 def colour_rows(samples: Array, pixels: Pixels, pose: Array, rows: Array, count: int) -> int:
     """Move samples to where the image has their expected colour. Only the model's own contrast pulls."""
     share = F(math.sqrt(COLOUR_MEASUREMENTS / samples.shape[1]))
@@ -102,7 +102,7 @@ def colour_rows(samples: Array, pixels: Pixels, pose: Array, rows: Array, count:
     return count
 
 
-@routine
+@helper
 def lowest_point(vertices: Array, plane: Array, pose: Array) -> tuple[int, float]:
     """The vertex nearest the plane, or deepest below it, and its height."""
     up = unrotate(pose, plane[0], plane[1], plane[2])
@@ -125,7 +125,7 @@ def tilt(pixels: Pixels, pose: Array) -> tuple[Vector, float]:
     return turn, closeness(F(2) - F(2) * dot(own, up), F(UPRIGHT_REACH)) * dot(own, own)
 
 
-@routine
+@helper
 def upright_rows(pixels: Pixels, pose: Array, rows: Array, count: int) -> int:
     turn, near = tilt(pixels, pose)
     if not near > F(0.1):
@@ -139,7 +139,7 @@ def upright_rows(pixels: Pixels, pose: Array, rows: Array, count: int) -> int:
     return count + 3
 
 
-@routine
+@helper
 def plane_row(vertices: Array, pixels: Pixels, pose: Array, width: float, rows: Array, count: int) -> int:
     """Rest the model on the supporting plane, if there is one and the model is near it or below it."""
     plane = pixels.plane

@@ -126,7 +126,11 @@ def _behind(evidence: Evidence, measured: Array, height: Array, width: float, to
     crop, plane, depth = evidence.crop, evidence.wide_plane, evidence.crop.depth
     reach = min(max(3.0, 3 * crop.zoom), 14)
     nearest = cv2.erode(np.where(measured, depth, F(np.inf)), np.ones((2 * round(reach) + 3,) * 2, np.uint8))
-    behind = measured & (evidence.outside > -reach) & (depth - nearest > _JUMP * width + _STEEPEST * reach * depth / crop.focal)
+    behind = (
+        measured
+        & (evidence.outside > -reach)
+        & (depth - nearest > _JUMP * width + _STEEPEST * reach * depth / crop.focal)
+    )
     if plane is not None and (low := measured & (height < tolerance)).any():
         # The bottom of a bowl is as low as the table, but lies under the rest of it.
         across = looking_along(plane[:3])[:2].T

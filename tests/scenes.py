@@ -1,0 +1,87 @@
+"""Data that the tests make, and measures on it."""
+
+import csv
+import json
+
+import numpy as np
+from hypothesis import strategies as st
+
+from novapose.geometry.transforms import apply, rotation, scaling, transform
+from novapose.io.annotations import camera_entry, info_entry, pose_entry
+from novapose.io.demo import frame_contents
+from novapose.io.files import write_bytes, write_text
+from novapose.io.images import picture_bytes
+from novapose.io.mesh_export import write_mesh
+from novapose.io.records import ObjectInfo
+from novapose.simulate.scene import on_table, photograph, standing, viewpoint
+from novapose.simulate.shapes import box, printed, toy
+
+SHAPE = (240, 320)
+
+
+def vectors(limit):
+    return st.tuples(*[st.floats(-limit, limit)] * 3).map(np.array)
+
+
+poses = st.builds(lambda turn, shift: transform(rotation(turn), shift), vectors(3), vectors(2))
+
+
+def add(mesh, T_a, T_b):
+    """In diameters."""
+    if T_a is None:
+        return np.inf
+    return np.linalg.norm(apply(T_a, mesh.vertices) - apply(T_b, mesh.vertices), axis=1).mean() / mesh.diameter
+
+
+def view(mesh, azimuth=0, elevation=35, distance=0.5, seed=0):
+    """Frame, mask and true pose of a mesh on the table."""
+    T_cam_world = viewpoint(azimuth, elevation, distance, (0, 0, 0.04))
+    frame, masks, truths = on_table([(mesh, standing(mesh))], T_cam_world, SHAPE, seed)
+    return frame, masks[0], truths[0]
+
+
+def floating(mesh, seed):
+    """The same, at a random orientation and with no table."""
+    rng = np.random.default_rng(seed)
+    truth = transform(rotation(rng.normal(size=3) * 3), (*rng.uniform(-0.08, 0.08, 2), 0.55))
+    frame, masks = photograph([(mesh, truth)], SHAPE, seed)
+    return frame, masks[0], truth
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8", newline="") as stream:
+        return list(csv.DictReader(stream))
+
+
+def _write_scene(folder, meshes, placed, azimuths):
+    cameras, truths = {}, {}
+    for number, azimuth in enumerate(azimuths):
+        objects = [(meshes[n], standing(meshes[n], *place)) for n, place in placed]
+        frame, masks, found = on_table(
+            objects, viewpoint(azimuth, 42, 0.45 + 0.1 * len(placed), (0, 0, 0.04)), SHAPE, number
+        )
+        for name, content in frame_contents(f"{number:06d}", frame):
+            write_bytes(folder / name, content)
+        for index, mask in enumerate(masks):
+            write_bytes(folder / "mask_visib" / f"{number:06d}_{index:06d}.png", picture_bytes(mask))
+        cameras[number] = camera_entry(frame.K)
+        truths[number] = [pose_entry(n, T) for (n, _), T in zip(placed, found, strict=True)]
+    write_text(folder / "scene_camera.json", json.dumps(cameras))
+    write_text(folder / "scene_gt.json", json.dumps(truths))
+
+
+def write_bop(root):
+    """Two toys and a box in three images, a reference view of each, and a stretched toy in `generated`."""
+    meshes = {1: toy(), 2: printed(box((0.1, 0.05, 0.12)), (170, 60, 60))}
+    for number, mesh in meshes.items():
+        write_mesh(root / "models" / f"obj_{number:06d}.ply", mesh.transformed(scaling(1000)))
+        _write_scene(root / "reference" / f"{number:06d}", meshes, [(number, (0, 0, 20))], [-50])
+    infos = {number: info_entry(ObjectInfo(name), meshes[number]) for number, name in ((1, "<b>toy</b>"), (2, "=box"))}
+    write_text(root / "models" / "models_info.json", json.dumps(infos))
+    placed = [(1, (0.03, -0.14, 10)), (2, (-0.12, 0, 40)), (1, (0.05, 0.15, 70))]
+    _write_scene(root / "test" / "000001", meshes, placed, [-20, 0, 25])
+    write_mesh(
+        root / "generated" / "obj_000001" / "mesh.glb",
+        meshes[1].transformed(transform(rotation((1, 2, 0))) @ scaling((7.7, 6.3, 7))),
+    )
+    return root

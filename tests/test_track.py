@@ -1,0 +1,77 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import novapose as nv
+from novapose.evaluate.pose_errors import rotation_error, translation_error
+from novapose.geometry.transforms import invert
+from novapose.simulate.scene import on_table, standing, viewpoint
+from novapose.simulate.shapes import box, printed
+from novapose.simulate.videos import crossing, crowd
+from tests.scenes import SHAPE, add, view
+
+
+@pytest.mark.parametrize(("step", "by_mask"), [(1, True), (7, False)])
+def test_slow_and_fast_motion(duck, duck_model, video, step, by_mask):
+    tracker = nv.Tracker(duck_model)
+    tracker.start(video[0][0], video[0][1]) if by_mask else tracker.start(video[0][0], T_cam_obj=video[0][2])
+    assert max(add(duck, tracker.update(frame).T_cam_obj, truth) for frame, _, truth in video[step::step]) < 0.02
+
+
+def test_it_says_lost_and_finds_the_object_again(duck, duck_model, video):
+    tracker, first = nv.Tracker(duck_model), video[0][0]
+    tracker.start(first, video[0][1])
+    tracker.update(video[1][0])
+    elsewhere = view(printed(box((0.1, 0.07, 0.1)), (235, 190, 40)), distance=0.62)[0]
+    for frame in (replace(first, rgb=0 * first.rgb, depth=0 * first.depth), elsewhere):
+        gone = tracker.update(frame)
+        assert gone.status == "lost" and gone.T_cam_obj is None
+    frame, _, truths = on_table([(duck, standing(duck, 0, 0.2, 200))], viewpoint(0, 35, 0.7), SHAPE)
+    assert add(duck, tracker.update(frame).T_cam_obj, truths[0]) < 0.02
+
+
+def test_a_resting_object_does_not_jitter_and_a_creeping_one_is_followed(duck, duck_model):
+    tracker = nv.Tracker(duck_model)
+    first = tracker.start(*view(duck)[:2]).T_cam_obj
+    assert all(np.array_equal(tracker.update(view(duck, seed=seed)[0]).T_cam_obj, first) for seed in range(1, 4))
+    for step in range(1, 12):
+        frame, _, truth = view(duck, 0.25 * step, seed=step)
+        assert add(duck, tracker.update(frame).T_cam_obj, truth) < 0.01
+
+
+def test_a_reused_buffer_is_a_new_frame(duck, duck_model, video):
+    frame, tracker = nv.Frame(video[0][0].rgb.copy(), video[0][0].depth.copy(), video[0][0].K), nv.Tracker(duck_model)
+    tracker.start(frame, video[0][1])
+    frame.rgb[:], frame.depth[:] = video[3][0].rgb, video[3][0].depth
+    assert add(duck, tracker.update(frame).T_cam_obj, video[3][2]) < 0.01
+
+
+def test_the_cameras_own_motion_tells_twins_apart(duck, duck_model):
+    twins, tracker = [(duck, standing(duck, 0, y, 90)) for y in (-0.12, 0.12)], nv.Tracker(duck_model)
+    for index, azimuth in enumerate((0, 180, 60)):
+        T_cam_world = viewpoint(azimuth, 45, 0.7)
+        frame, masks, truths = on_table(twins, T_cam_world, SHAPE)
+        frame = replace(frame, T_world_cam=invert(T_cam_world))
+        estimate = tracker.update(frame) if index else tracker.start(frame, masks[0])
+        assert add(duck, estimate.T_cam_obj, truths[0]) < 0.03
+
+
+def test_five_crossing_objects_keep_their_identity_and_the_cylinder_does_not_spin():
+    meshes = crowd()
+    trackers, cylinder = [nv.Tracker(nv.Model.from_mesh(mesh, units="m")) for mesh in meshes], []
+    for index, (frame, masks, truths) in enumerate(crossing(meshes, 45, (360, 480))):
+        found = [t.update(frame) if index else t.start(frame, mask) for t, mask in zip(trackers, masks, strict=True)]
+        assert all(
+            e.T_cam_obj is None or translation_error(e.T_cam_obj, T) < 0.03 for e, T in zip(found, truths, strict=True)
+        )
+        cylinder += [found[2].T_cam_obj] if found[2].T_cam_obj is not None else []
+    assert all(estimate.status == "ok" for estimate in found)
+    assert max(rotation_error(T, cylinder[0]) for T in cylinder) < 8
+
+
+def test_misuse_is_named(duck_model, video):
+    with pytest.raises(nv.InputError, match=r"Tracker\.start"):
+        nv.Tracker(duck_model).update(video[0][0])
+    with pytest.raises(nv.InputError, match="mask or T_cam_obj"):
+        nv.Tracker(duck_model).start(video[0][0])
