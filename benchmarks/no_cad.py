@@ -26,7 +26,7 @@ def _clutter(work: str, folder: str | None, scenes: list[int] | None = None, **s
     source = ModelSource(chosen, options, meshes, data("clutter", "reference"))
     built = {number: timed(source.model, number) for number in chosen.objects}
     models = {number: anchored for number, (anchored, _) in built.items()}
-    outcomes = list(register_all(chosen.shots, models, learn=bool(options.learn)))
+    outcomes = register_all(chosen.shots, models, options)
     scored = score_poses(results_of(outcomes, models), chosen, sticks("clutter"))
     confident = [s.marks.recalls["add_recall"] > 0 for s in scored if s.result is not None and s.result.score >= 0.5]
     return {

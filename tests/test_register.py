@@ -78,11 +78,7 @@ def test_symmetry_is_found_and_is_no_ambiguity(mesh, found):
 
 def test_a_mark_that_is_out_of_sight_leaves_the_pose_ambiguous():
     mesh = plain(box((0.1, 0.05, 0.12)), (60, 120, 200))
-    mesh.colours[(mesh.vertices[:, 2] < -0.059) & (mesh.vertices[:, 0] > 0.01) & (mesh.vertices[:, 0] < 0.04)] = (
-        250,
-        30,
-        30,
-    )
+    mesh.colours[np.linalg.norm(mesh.vertices - (0.025, 0, -0.06), axis=1) < 0.016] = (250, 30, 30)
     estimate = nv.register(nv.Model.from_mesh(mesh, units="m"), *view(mesh, 30)[:2])
     assert estimate.status == "ambiguous" and estimate.confidence < 0.5 and estimate.T_cam_obj is not None
 

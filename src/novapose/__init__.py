@@ -6,28 +6,20 @@ from typing import TYPE_CHECKING, Any
 from novapose.errors import InputError
 
 if TYPE_CHECKING:
-    from novapose._threads import set_threads
-    from novapose.geometry.frame import Frame
-    from novapose.geometry.symmetry import Symmetry
-    from novapose.learning import Learner, LearningTracker
-    from novapose.model import Model
-    from novapose.pose.estimate import Estimate, Status
-    from novapose.pose.register import register
-    from novapose.pose.track import Tracker
-
-__all__ = [
-    "Estimate",
-    "Frame",
-    "InputError",
-    "Learner",
-    "LearningTracker",
-    "Model",
-    "Status",
-    "Symmetry",
-    "Tracker",
-    "register",
-    "set_threads",
-]
+    from novapose._threads import set_threads as set_threads
+    from novapose.generation import generate as generate
+    from novapose.geometry.frame import Frame as Frame
+    from novapose.geometry.symmetry import Symmetry as Symmetry
+    from novapose.jobs.options import foundationpose as foundationpose
+    from novapose.learning import Learner as Learner
+    from novapose.learning import LearningTracker as LearningTracker
+    from novapose.model import Model as Model
+    from novapose.perceive.find import find as find
+    from novapose.perceive.pick import pick as pick
+    from novapose.pose.estimate import Estimate as Estimate
+    from novapose.pose.estimate import Status as Status
+    from novapose.pose.register import register as register
+    from novapose.pose.track import Tracker as Tracker
 
 # Names load on first use, so that the command's help does not wait for NumPy and Numba.
 _HOMES = {
@@ -39,9 +31,16 @@ _HOMES = {
     "Status": "pose.estimate",
     "Symmetry": "geometry.symmetry",
     "Tracker": "pose.track",
+    "find": "perceive.find",
+    "foundationpose": "jobs.options",
+    "generate": "generation",
+    "pick": "perceive.pick",
     "register": "pose.register",
     "set_threads": "_threads",
 }
+
+
+__all__ = ["InputError", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

@@ -14,3 +14,8 @@ def optional(module: str, extra: str) -> Any:
             f"this needs {module}, which cannot be imported ({error}); "
             f'install the extra with: pip install ".[{extra}]" in the novapose folder'
         ) from error
+
+
+def need_neural() -> None:
+    for module in ("torch", "diffusers", "transformers"):
+        optional(module, "neural")

@@ -14,4 +14,6 @@ def naming(source: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
+        if source is None:
+            raise
         raise InputError(f"{source}: {error}") from error

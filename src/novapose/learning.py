@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 
 from novapose.errors import InputError, naming
 from novapose.geometry.frame import Frame
+from novapose.geometry.mesh import Mesh
 from novapose.model import Model
+from novapose.pose.backend import NATIVE, Backend
 from novapose.pose.compare import GUESSED
 from novapose.pose.estimate import Estimate
 from novapose.pose.follow import Sighting
@@ -16,7 +18,6 @@ from novapose.pose.prepared import Prepared
 from novapose.pose.register import register_and_sight
 from novapose.pose.score import fits_closely
 from novapose.pose.segment import trimmed
-from novapose.pose.track import Tracker
 from novapose.shape.keyframe import views_of
 from novapose.shape.learn import is_new, with_view
 from novapose.shape.observe import observe
@@ -31,17 +32,21 @@ DELAY = 20
 class Learner:
     """A model that learns from confident views. It keeps its object frame. An exact model learns nothing."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, backend: Backend = NATIVE) -> None:
+        self.model, self._backend = model, backend
         self._knowledge = self._built = model.knowledge
 
     @property
     def prepared(self) -> Prepared:
         return self.model.prepared
 
+    @property
+    def mesh(self) -> Mesh:
+        return self.model.mesh
+
     def register(self, frame: Frame, mask: ArrayLike) -> Estimate:
         """As `novapose.register`, and learn from the result at once."""
-        estimate, sighting = register_and_sight(self, frame, mask)
+        estimate, sighting = self._backend.register_and_sight(self, frame, mask)
         if self.offer(estimate, sighting):
             self.model = self.rebuilt(self.news())
         return estimate
@@ -84,9 +89,9 @@ class Learner:
 class LearningTracker:
     """A `Tracker` whose model learns in the background. The same frames give the same poses on any machine."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, backend: Backend = NATIVE) -> None:
         self._learner = Learner(model)
-        self._tracker = Tracker(self._learner)
+        self._tracker = backend.tracker(self._learner)
         self._pool = ThreadPoolExecutor(1, thread_name_prefix="novapose-learn")
         self._building: Future[Model] | None = None
         self._frames_left = 0

@@ -16,6 +16,7 @@ from novapose.geometry.arrays import Array
 from novapose.geometry.frame import Frame
 from novapose.geometry.mesh import Mesh
 from novapose.geometry.symmetry import Symmetry
+from novapose.geometry.transforms import scaling
 from novapose.io.files import write_bytes
 from novapose.io.model_file import KEY, VERSION, Source, Stored, stored_in
 from novapose.io.prepared_cache import prepared_with_symmetry
@@ -63,6 +64,7 @@ class Model:
         mesh: "str | os.PathLike[str] | Mesh",
         *,
         units: str | None = None,
+        size: float | None = None,
         frame: Frame | None = None,
         mask: ArrayLike | None = None,
         fit: Fit | None = None,
@@ -72,6 +74,7 @@ class Model:
         """From a mesh in known `units` (m, cm, mm or in), or of any scale with one masked RGB-D view to fit it to.
 
         Args:
+            size: the longest side of its box, in metres, in place of units.
             fit: how far a mesh of unknown units may be changed: `none` only picks its units, `scale` resizes it,
                 and `deform` also repairs its shape and colours. By default it is changed as little as fits.
             symmetry: in the model's frame, in metres. By default it is found from the shape and the colours.
@@ -82,6 +85,14 @@ class Model:
         from novapose.io.meshes import read_mesh_and_extras
         from novapose.modelling import model_of_mesh
 
+        if size is not None:
+            if units is not None or fit is not None or not 0 < size < np.inf:
+                raise InputError(f"a size is in metres, above 0, and takes the place of units and a fit; got {size}")
+            shape = mesh if isinstance(mesh, Mesh) else read_mesh_and_extras(Path(mesh))[0]
+            model = cls(shape, seed=seed).resized(
+                size / np.ptp(shape.bounds, axis=0).max(), f"The mesh's longest side is set to {size * 1000:.0f} mm."
+            )
+            return replace(model, declared_symmetry=symmetry)
         if isinstance(mesh, Mesh):
             return model_of_mesh(mesh, units, frame, mask, fit, symmetry, seed)
         path = Path(mesh)
@@ -99,6 +110,13 @@ class Model:
         from novapose.modelling import model_of_view
 
         return model_of_view(frame, mask, seed)
+
+    @classmethod
+    def from_photo(cls, frame: Frame, mask: ArrayLike, *, size: float, seed: int = 0) -> "Model":
+        """From a masked colour image alone: a rounded solid whose longest side is `size` metres."""
+        from novapose.modelling import model_of_photo
+
+        return model_of_photo(frame, mask, size, seed)
 
     @classmethod
     def from_views(cls, views: Sequence[tuple[Frame, ArrayLike]], *, seed: int = 0) -> "Model":
@@ -125,6 +143,15 @@ class Model:
             symmetry = Symmetry(np.reshape(s.discrete, (-1, 4, 4)), *np.reshape([s.axes, s.offsets], (2, -1, 3)))
         return cls(
             mesh, np.array(stored.T_obj_source), stored.source, stored.note, T_cam_obj, floor, symmetry, stored.seed
+        )
+
+    def resized(self, factor: float, note: str) -> "Model":
+        """The object so many times as large, and so many times as far away in the view that it was built from."""
+        T = scaling(factor)
+        T_cam_obj = None if self.T_cam_obj is None else T @ self.T_cam_obj @ np.linalg.inv(T)
+        floor = None if self.floor is None else self.floor * (1, 1, 1, factor)
+        return Model(
+            self.mesh.transformed(T), T @ self.T_obj_source, self.source, note, T_cam_obj, floor, seed=self.seed
         )
 
     def to_glb(self) -> bytes:

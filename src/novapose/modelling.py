@@ -50,6 +50,20 @@ def model_of_view(frame: Frame, mask: ArrayLike, seed: int) -> Model:
     return _solid(_observed(frame, mask)[1], seed)
 
 
+def model_of_photo(frame: Frame, mask: ArrayLike, size: float, seed: int) -> Model:
+    from novapose.shape.lift import lifted
+    from novapose.shape.solid import solid_of
+
+    if not 0 < size < np.inf:
+        raise InputError(f"the size must be the object's longest side in metres, above 0; got {size}")
+    _, mesh, T_cam_obj = solid_of(lifted(gather_evidence(replace(frame, depth=None), mask)))
+    note = (
+        f"Lifted from the photo's silhouette, with its depth guessed; its longest side is set to {size * 1000:.0f} mm."
+    )
+    model = Model(mesh, source="view", T_cam_obj=T_cam_obj, seed=seed)
+    return replace(model.resized(size / np.ptp(mesh.bounds, axis=0).max(), note), T_obj_source=np.eye(4))
+
+
 def _solid(observation: Observation, seed: int) -> Model:
     from novapose.shape.solid import from_one_view
 

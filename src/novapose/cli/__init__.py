@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
-from novapose.cli import data, evaluate, mesh, poses
+from novapose.cli import data, evaluate, generate, mesh, poses
 from novapose.cli.common import group
 from novapose.errors import InputError
 
 app = group("The 6D pose of any object, with no CAD model and no GPU.")
-for command in (poses.demo, poses.run, poses.dataset, mesh.generate, data.convert, data.study):
+for command in (poses.demo, poses.run, poses.dataset, generate.generate, data.convert, data.study):
     app.command()(command)
 app.add_typer(evaluate.app, name="eval")
 app.add_typer(mesh.app, name="mesh")

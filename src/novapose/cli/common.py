@@ -36,22 +36,13 @@ class Units(StrEnum):
     inch = "in"
 
 
-class Fit(StrEnum):
-    none = "none"
-    scale = "scale"
-    deform = "deform"
-
-
 class Method(StrEnum):
     multistart = "multistart"
     fpfh = "fpfh"
 
 
-MeshUnits = Annotated[Units | None, choice("The mesh's units. By default its scale is found from the depth.")]
-FitOption = Annotated[Fit | None, choice("How far a mesh of unknown units may change. By default, as little as fits.")]
-Learn = Annotated[
-    bool | None, typer.Option("--learn/--no-learn", help="Improve an inexact model from confident views.")
-]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")]
+Topics = Annotated[list[str] | None, typer.Option("--topic", help="Of a bag with several cameras; repeat it.")]
 Threads = Annotated[int | None, typer.Option(min=1, max=1024, help="By default one for each core, up to 8.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Of all random choices.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

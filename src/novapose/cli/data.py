@@ -3,12 +3,13 @@
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from novapose.cli import common
 from novapose.cli.common import choice, given, ids, print_table, progress, use_threads
+from novapose.cli.shared import MODEL_OPTIONS, taking
 
 
 class Layout(StrEnum):
@@ -46,21 +47,22 @@ def convert(
     print(f"Converted {count} image{'s' * (count != 1)} to {destination}")
 
 
+@taking(MODEL_OPTIONS)
 def study(
     config: Annotated[Path, Argument(help="A TOML file; see the examples folder.")],
     out: Annotated[Path, Option(help="The folder for the tables, the report and the cache.")],
     data: Annotated[Path | None, Option(help="The data set, in place of the file's.")] = None,
-    mesh_units: common.MeshUnits = None,
-    fit: common.FitOption = None,
-    learn: common.Learn = None,
+    scheduler: common.Scheduler = None,
     threads: common.Threads = None,
-    seed: Annotated[int | None, Option(min=0, max=2**31 - 1, help="Of all random choices.")] = None,
+    **options: Any,
 ) -> None:
     """Run one of the thesis's experiments. A rerun resumes."""
+    from novapose.jobs.workers import workers_at
     from novapose.studies.config import read_study
     from novapose.studies.study import run_study
 
     use_threads(threads)
-    settings = read_study(config, given(data=data, mesh_units=mesh_units, fit=fit, learn=learn, seed=seed))
-    print_table(run_study(settings, out, progress))
+    settings = read_study(config, given(data=data, **options))
+    with workers_at(scheduler) as workers:
+        print_table(run_study(settings, out, progress, workers))
     print(f"Report: {out / 'report.html'}")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from novapose.cli import common
-from novapose.cli.common import Method, Units, choice, numbers, print_values, progress, use_threads
+from novapose.cli.common import Method, Units, choice, numbers, print_values, progress
 from novapose.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,6 +24,12 @@ class Centre(StrEnum):
     none = "none"
 
 
+class Format(StrEnum):
+    glb = "glb"
+    obj = "obj"
+    ply = "ply"
+
+
 class Noise(StrEnum):
     gaussian = "gaussian"
     normal = "normal"
@@ -35,7 +41,7 @@ class Noise(StrEnum):
     blur = "blur"
 
 
-def _checked_out(out: Path | None, *inputs: Path) -> None:
+def checked_out(out: Path | None, *inputs: Path) -> None:
     from novapose.io.mesh_export import checked_suffix
 
     if out is not None and checked_suffix(out) and out.resolve() in [path.resolve() for path in inputs]:
@@ -72,7 +78,7 @@ def normalize(
     from novapose.io.sizes import read_sizes
     from novapose.shape.normalise import normalising, without_floaters
 
-    _checked_out(out, source)
+    checked_out(out, source)
     if category is not None:
         table = read_sizes(sizes)
         if size is not None or table.category(category) is None:
@@ -106,7 +112,7 @@ def perturb(
     from novapose.geometry.units import metres_per
     from novapose.io.meshes import read_mesh
 
-    _checked_out(out, source)
+    checked_out(out, source)
     if sigma_units is not None:
         if noise not in IN_LENGTHS or mesh_units is None:
             raise InputError(f"--sigma-units needs --mesh-units, and a noise among {', '.join(IN_LENGTHS)}")
@@ -130,31 +136,23 @@ def align(
     from novapose.evaluate.align import align
     from novapose.io.meshes import read_mesh
 
-    _checked_out(out, source, truth)
+    checked_out(out, source, truth)
     mesh = read_mesh(source)
     alignment = align(mesh, read_mesh(truth), method.value, seed)
     _write(out, mesh.transformed(alignment.T_truth_mesh))
     print_values(alignment.summary(), as_json)
 
 
-def generate(
-    source: Annotated[Path, Argument(help="A scene folder: a few masked RGB-D views, or a clip with its first mask.")],
-    method: Annotated[str, Option(help="fuse")],
-    out: Annotated[Path, Option(help="The mesh to write, in metres: GLB, OBJ or PLY.")],
-    mask: Annotated[Path | None, Option(help="The first mask, or a folder of masks. By default masks/.")] = None,
-    camera: common.CameraFile = None,
-    depth_scale: common.DepthScale = None,
-    threads: common.Threads = None,
-    seed: common.Seed = 0,
+@app.command()
+def export(
+    checkpoints: Annotated[list[Path], Argument(help="Checkpoints of `generate`, or folders to look for them in.")],
+    out: Annotated[Path, Option(help="The folder for the meshes, each named after its checkpoint's folder.")],
+    to: Annotated[Format, choice("OBJ comes with MTL and PNG.")] = Format.glb,
+    threshold: Annotated[float, Option(min=1e-3, help="The density of the surface.")] = 5.0,
+    resolution: Annotated[int, Option(min=16, max=512, help="Cells along the box around the object.")] = 256,
 ) -> None:
-    """Make a closed, textured mesh of an object."""
-    from novapose.io.recording import read_recording
-    from novapose.jobs.fuse import fuse
+    """Make meshes from the checkpoints of score distillation."""
+    from novapose.jobs.export import export_checkpoints
 
-    use_threads(threads)
-    _checked_out(out)
-    if method.lower() != "fuse":
-        raise InputError(f"unknown method {method!r}; use fuse")
-    model = fuse(read_recording(source, camera, depth_scale), None if mask is None else str(mask), seed, progress)
-    model.export(out)
-    print(f"{model.note} Wrote {out}")
+    for path in export_checkpoints(checkpoints, out, f".{to.value}", threshold, resolution, progress):
+        print(f"Wrote {path}")

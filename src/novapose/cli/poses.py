@@ -2,13 +2,15 @@
 
 import logging
 from collections import Counter
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from novapose.cli import common
-from novapose.cli.common import given, ids, print_table, progress, use_threads
+from novapose.cli.common import choice, given, ids, numbers, print_table, progress, use_threads
+from novapose.cli.shared import MODEL_OPTIONS, taking
 from novapose.errors import InputError
 
 _log = logging.getLogger("novapose")
@@ -32,53 +34,65 @@ def demo(
     print(f"Report: {out / 'report.html'}")
 
 
+class Segmenter(StrEnum):
+    native = "native"
+    sam = "sam"
+
+
+@taking(MODEL_OPTIONS)
 def run(
-    scene: Annotated[Path, Argument(help="A folder with rgb/, depth/, masks/ and cam_K.txt.")],
+    scene: Annotated[Path, Argument(help="A folder with rgb/, depth/, masks/ and cam_K.txt; a ROS bag; or a photo.")],
     out: Annotated[Path, Option(help="The folder for the results.")],
-    mesh: Annotated[
-        Path | None, Option(help="A mesh of any scale, or a saved model. By default the one in mesh/.")
-    ] = None,
-    no_mesh: Annotated[
-        bool, Option("--no-mesh", help="Build the model from the view, although mesh/ holds one.")
-    ] = False,
+    mesh: Annotated[Path | None, Option(help="A mesh of any scale, or a saved model. By default mesh/'s.")] = None,
+    no_mesh: Annotated[bool, Option("--no-mesh", help="Do not use the mesh in mesh/.")] = False,
     mask: Annotated[Path | None, Option(help="The first mask, or a folder of masks. By default masks/.")] = None,
+    click: Annotated[str | None, Option(metavar="X,Y", help="A pixel of the object in the first frame.")] = None,
+    box: Annotated[str | None, Option(metavar="X0,Y0,X1,Y1", help="A box around it in the first frame.")] = None,
+    segmenter: Annotated[Segmenter | None, choice("What makes a mask of those; sam needs the neural extra.")] = None,
     every_frame: Annotated[bool, Option("--every-frame", help="Register each masked frame anew.")] = False,
     objects: Annotated[Path | None, Option(help="A TOML file with a table of these settings for each object.")] = None,
+    size: Annotated[float | None, Option(help="With no depth: the object's longest side, in metres.")] = None,
+    depth_model: Annotated[
+        str | None, Option(help="With no depth: a metric depth model, by hub name or folder.")
+    ] = None,
     camera: common.CameraFile = None,
     depth_scale: common.DepthScale = None,
-    mesh_units: common.MeshUnits = None,
-    fit: common.FitOption = None,
-    learn: common.Learn = None,
+    topic: common.Topics = None,
     overlays: Annotated[bool, Option(help="Write a picture of each frame.")] = True,
-    diagnostic: Annotated[
-        bool, Option("--diagnostic", help="Write a picture of the first frame's hypotheses.")
-    ] = False,
+    video: Annotated[bool, Option("--video", help="Write the overlays as overlay.mp4.")] = False,
+    view: Annotated[bool, Option("--view", help="Watch in Rerun; with no screen, save view.rrd.")] = False,
+    view_to: Annotated[
+        str | None, Option(metavar="save|URL", help="Save view.rrd, or stream to a running viewer.")
+    ] = None,
+    diagnostic: Annotated[bool, Option("--diagnostic", help="Draw the first frame's hypotheses.")] = False,
     threads: common.Threads = None,
-    seed: common.Seed = 0,
+    **options: Any,
 ) -> None:
     """Follow an object through a recording."""
     from novapose.io.demo import scene_mesh
     from novapose.io.recording import read_recording
     from novapose.jobs.run import run
+    from novapose.jobs.sinks import Showing
     from novapose.jobs.subjects import Settings, read_objects_file
 
     use_threads(threads)
     if mesh is not None and no_mesh:
         raise InputError("--mesh and --no-mesh contradict each other; give one of them")
-    recording = read_recording(scene, camera, depth_scale)
+    if view_to not in (None, "save") and not str(view_to).startswith("rerun"):
+        raise InputError(f"--view-to takes save, or a URL such as rerun+http://127.0.0.1:9876/proxy; got {view_to!r}")
+    recording = read_recording(scene, camera, depth_scale, topic or ())
     if mesh is None and objects is None and not no_mesh and recording.folder and (mesh := scene_mesh(recording.folder)):
         _log.info("Using the mesh %s.", mesh)
-    shared = Settings(
-        **given(mesh=mesh, mask=mask, every_frame=every_frame, mesh_units=mesh_units, fit=fit, learn=learn, seed=seed)
-    )
+    options |= {"click": click and numbers(click, "--click", 2), "box": box and numbers(box, "--box", 4)}
+    options |= {"segmenter": segmenter, "every_frame": every_frame, "object_size": size, "depth_model": depth_model}
+    shared = Settings.of(given(mesh=mesh, mask=mask, **options))
     settings = {"object": shared} if objects is None else read_objects_file(objects, shared)
-    summary = run(
-        recording, settings, out, named=objects is not None, overlays=overlays, diagnostic=diagnostic, progress=progress
-    )
-    print_table(summary)
+    showing = Showing(overlays, diagnostic, video, view_to or ("live" if view else None))
+    print_table(run(recording, settings, out, named=objects is not None, showing=showing, progress=progress))
     print(f"Report: {out / 'report.html'}")
 
 
+@taking(MODEL_OPTIONS)
 def dataset(
     root: Annotated[Path, Argument(help="A BOP, LINEMOD or HOTS data set.")],
     out: Annotated[Path, Option(help="A .csv file in BOP's format, or a .yml file in FoundationPose's.")],
@@ -93,11 +107,9 @@ def dataset(
     rgb_only: Annotated[bool, Option("--rgb-only", help="Do not use depth.")] = False,
     report: Annotated[Path | None, Option(help="A folder for overlays, models, poses.csv and report.html.")] = None,
     sizes: common.SizesFile = None,
-    mesh_units: common.MeshUnits = None,
-    fit: common.FitOption = None,
-    learn: common.Learn = None,
+    scheduler: common.Scheduler = None,
     threads: common.Threads = None,
-    seed: common.Seed = 0,
+    **options: Any,
 ) -> None:
     """Register every target of a data set."""
     from novapose.io.detections import with_detections
@@ -107,24 +119,24 @@ def dataset(
     from novapose.jobs.dataset import build_models, register_all, report_outputs, results_of, write_report
     from novapose.jobs.dataset_models import ModelSource, meshes_in
     from novapose.jobs.options import ModelOptions
+    from novapose.jobs.workers import workers_at
 
     use_threads(threads)
     checked_results_path(out)
-    table = read_sizes(sizes)
+    table, settings, root = read_sizes(sizes), ModelOptions.of(given(**options)), root.absolute() if scheduler else root
     data = read_dataset(root, split, sizes=table).only(ids(scenes, "--scenes"), ids(object_ids, "--object-ids"))
-    meshes = None if models is None else meshes_in(models, data, table)
-    data = data.only(objects=meshes)
+    meshes = None if models is None else meshes_in(models.absolute() if scheduler else models, data, table)
+    data = data if settings.generator else data.only(objects=meshes)
     data = data if detections is None else with_detections(data, detections)
-    options = ModelOptions(**given(mesh_units=mesh_units, fit=fit, learn=learn, seed=seed))
-    source = ModelSource(data, options, meshes, None if reference is None else read_dataset(root, reference))
+    source = ModelSource(data, settings, meshes, None if reference is None else read_dataset(root, reference))
     outputs = None if report is None else report_outputs(report, data)
     for name, reason in data.skipped.items():
         _log.warning("Skipped %s: %s", name, reason)
 
-    built = build_models(source, progress)
-    outcomes = list(
-        register_all(progress(data.shots, "Images", len(data.shots)), built, learn=bool(learn), depth=not rgb_only)
-    )
+    with workers_at(scheduler) as workers:
+        _ = scheduler or settings.engine  # its networks load, or fail to, before models are made
+        built = build_models(source, workers, progress)
+        outcomes = register_all(data.shots, built, settings, depth=not rgb_only, workers=workers, progress=progress)
     reasons = Counter(o.estimate.reason for o in outcomes if o.estimate.status == "invalid")
     if reasons.total() == len(outcomes):
         raise InputError(next(iter(reasons)))

@@ -16,7 +16,7 @@ def depth_tolerance(distance: float) -> float:
     return 0.001 + 0.004 * distance
 
 
-def dominant_plane(points: Array, tolerance: float) -> Array | None:
+def dominant_plane(points: Array, tolerance: float, least_share: float = _LEAST_SHARE) -> Array | None:
     """The plane (n, d) through most of N×3 camera-frame points, or None.
 
     n·x + d is the height above it, on the camera's side.
@@ -29,7 +29,7 @@ def dominant_plane(points: Array, tolerance: float) -> Array | None:
     near = np.abs(normals @ points.T - np.einsum("ij,ij->i", normals, a)[:, None]) < tolerance
     inliers = near[np.argmax(near.sum(axis=1) * normals.any(axis=1))]
     for _ in range(2):
-        if inliers.mean() < _LEAST_SHARE:
+        if inliers.mean() < least_share:
             return None
         centre = points[inliers].mean(axis=0)
         normal = np.linalg.eigh(np.cov(points[inliers].T))[1][:, 0]

@@ -61,7 +61,8 @@ def read_hots(root: Path, sizes: Sizes | None = None) -> DataSet:
     objects = {}
     for number in sorted({instance.object for shot in shots for instance in shot.instances}):
         name = names.get(number, f"class_{number}")
-        objects[number] = ObjectInfo(name, named_mesh(child(root, "3D_models"), name, sizes), size=sizes.size(name))
+        mesh, shared = named_mesh(child(root, "3D_models"), name, sizes), sizes.mesh_names(name)[1:]
+        objects[number] = ObjectInfo(name, mesh, size=sizes.size(name), category=next(iter(shared), None))
     return DataSet(root, "hots", shots, objects, skipped)
 
 

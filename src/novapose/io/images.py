@@ -2,26 +2,27 @@
 
 import warnings
 from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import numpy as np
 from PIL import Image
 
-from novapose.errors import InputError
+from novapose.errors import InputError, naming
 from novapose.geometry.arrays import Array
 from novapose.geometry.frame import MAX_SIDE
 from novapose.geometry.units import MM
 from novapose.io.files import checked_size
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".ppm", ".pgm")
-MAP_SUFFIXES = (*PICTURE_SUFFIXES, ".npy")  # of depth images and masks
+MAP_SUFFIXES = (*PICTURE_SUFFIXES, ".npy", ".exr")  # of depth images and masks
 MAX_PIXELS = 80_000_000
 _MAX_BYTES = 1 << 30
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "PPM")
 _MOST_METRES = 50.0  # floats whose median is above this are millimetres
 
 
-def _check_shape(path: Path, height: int, width: int) -> None:
+def _check_shape(path: object, height: int, width: int) -> None:
     if max(height, width) > MAX_SIDE or height * width > MAX_PIXELS:
         raise InputError(
             f"{path}: the image is {width}×{height}; scale it to at most {MAX_SIDE} pixels a side "
@@ -31,10 +32,14 @@ def _check_shape(path: Path, height: int, width: int) -> None:
 
 def open_picture(path: Path, *, decode: bool = True) -> Image.Image:
     """A decoded picture. Its size is checked from the header first."""
-    checked_size(path, _MAX_BYTES)
+    return decoded_picture(checked_size(path, _MAX_BYTES), path, decode=decode)
+
+
+def decoded_picture(source: Path | BinaryIO, path: object, *, decode: bool = True) -> Image.Image:
+    """`path` names it in errors."""
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            image = Image.open(path, formats=_FORMATS)
+            image = Image.open(source, formats=_FORMATS)
         with image:
             _check_shape(path, image.height, image.width)
             if decode:
@@ -52,8 +57,32 @@ def picture_width(path: Path) -> int:
     return open_picture(path, decode=False).width
 
 
+def _read_exr(path: Path) -> Array:
+    """The channel named Z, or else the only one or the first of equal ones."""
+    import OpenEXR
+
+    checked_size(path, _MAX_BYTES)
+    try:
+        for part in OpenEXR.File(str(path), header_only=True).parts:
+            low, high = np.array(part.header["dataWindow"], int)
+            _check_shape(path, *(high - low + 1)[::-1])
+        channels = {
+            name: c.pixels
+            for name, c in OpenEXR.File(str(path), separate_channels=True).channels().items()
+            if name != "A"
+        }
+    except (RuntimeError, IndexError) as error:
+        raise InputError(f"{path}: not an EXR file that can be read, or a damaged one; save it again") from error
+    depths = [pixels for name, pixels in channels.items() if name.rpartition(".")[2] == "Z"] or list(channels.values())
+    if not depths or not all(np.array_equal(other, depths[0], equal_nan=True) for other in depths):
+        raise InputError(f"{path}: has the channels {', '.join(channels)}; save depth as one channel, or name it Z")
+    return depths[0]
+
+
 def read_array(path: Path) -> Array:
-    """The numbers of a picture or of a `.npy` file, as they are stored."""
+    """The numbers of a picture, an EXR file or a `.npy` file, as they are stored."""
+    if path.suffix.lower() == ".exr":
+        return _read_exr(path)
     if path.suffix.lower() != ".npy":
         return np.asarray(open_picture(path))
     checked_size(path, _MAX_BYTES)
@@ -80,12 +109,17 @@ def read_rgb(path: Path) -> Array:
 
 
 def read_depth(path: Path, metres_per_step: float | None = None) -> Array:
-    """Float32 metres. By default whole numbers are millimetres, and floats are metres unless too large for that."""
     values = read_array(path)
+    with naming(path):
+        return depth_in_metres(values, metres_per_step)
+
+
+def depth_in_metres(values: Array, metres_per_step: float | None = None) -> Array:
+    """Float32. By default whole numbers are millimetres, and floats are metres unless too large for that."""
     if values.dtype.itemsize == 1:
-        raise InputError(f"{path}: this is an 8-bit picture, not depth; save 16-bit millimetres or float metres")
+        raise InputError("this is an 8-bit picture, not depth; save 16-bit millimetres or float metres")
     if values.ndim != 2:
-        raise InputError(f"{path}: depth must have one channel, got {values.shape[2]}")
+        raise InputError(f"depth must have one channel, got {values.shape[2]}")
     if metres_per_step is None:
         metres_per_step = MM
         if values.dtype.kind == "f":
@@ -96,7 +130,7 @@ def read_depth(path: Path, metres_per_step: float | None = None) -> Array:
 
 def read_mask(path: Path) -> Array:
     """True for the object: any nonzero value, or the opaque part of a picture with transparency."""
-    return read_array(path) > 0 if path.suffix.lower() == ".npy" else as_mask(open_picture(path))
+    return read_array(path) > 0 if path.suffix.lower() in (".npy", ".exr") else as_mask(open_picture(path))
 
 
 def alpha_mask(image: Image.Image) -> Array | None:

@@ -78,7 +78,7 @@ def read_mesh_and_extras(path: Path) -> tuple[Mesh, dict[str, Any]]:
             if sum(len(part.faces) for _, part in parts) > MAX_FACES:
                 raise InputError(f"the mesh has more than {MAX_FACES:,} faces; simplify it first")
             images: dict[int, Array] = {}
-            meshes = [_from_trimesh(part, images).transformed(T) for T, part in parts]
+            meshes = [from_trimesh(part, images).transformed(T) for T, part in parts]
         except (InputError, MemoryError):
             raise
         except Exception as error:  # trimesh's parsers raise whatever a damaged file leads them to
@@ -93,7 +93,7 @@ def read_mesh_and_extras(path: Path) -> tuple[Mesh, dict[str, Any]]:
     return mesh, scene.metadata
 
 
-def _from_trimesh(part: Any, images: dict[int, Array]) -> Mesh:
+def from_trimesh(part: Any, images: dict[int, Array]) -> Mesh:
     vertices, faces, visual = np.asarray(part.vertices), np.asarray(part.faces), part.visual
     seen = part.vertex_attributes.get(SEEN_ATTRIBUTE)
     seen = None if seen is None else np.clip(np.nan_to_num(np.ravel(seen).astype(float)), 0, 1)

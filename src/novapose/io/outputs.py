@@ -1,6 +1,8 @@
 """An output folder that may also hold files of the user's."""
 
 import json
+import shutil
+import tempfile
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -67,6 +69,16 @@ class Outputs:
         with replacing(self.folder / name) as temporary:
             yield temporary
         self.written.add(name)
+
+    @contextmanager
+    def staging(self, names: Iterable[str]) -> Iterator[Path]:
+        """An empty folder for writers that need real names. Those of the names that they make move here."""
+        with tempfile.TemporaryDirectory(prefix="novapose-") as folder:
+            yield Path(folder)
+            for name in names:
+                if Path(folder, name).exists():
+                    with self.creating(name) as temporary:
+                        shutil.move(Path(folder, name), temporary)
 
     def write(self, name: str, content: bytes | str) -> Path:
         with self.creating(name) as temporary:

@@ -103,6 +103,7 @@ class ObjectInfo:
     Attributes:
         metres_per_unit: of its mesh files; None if their scale is arbitrary.
         size: the longest side that a mesh of arbitrary scale should get.
+        category: the name that it shares its mesh under, with the other objects of that category.
         eval_mesh: a resampled mesh for measuring errors.
         adds: whether convention scores it by ADD-S, although it declares no symmetry.
     """
@@ -115,6 +116,7 @@ class ObjectInfo:
     diameter: float | None = None
     symmetry: Symmetry = field(default_factory=Symmetry)
     adds: bool = False
+    category: str | None = None
 
     def metric_mesh(self, *, for_errors: bool = False) -> Mesh | None:
         from novapose.io.meshes import read_mesh

@@ -1,7 +1,5 @@
 """Writing a data set in another layout."""
 
-import shutil
-import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -9,11 +7,12 @@ from pathlib import Path
 import cv2
 
 from novapose.errors import InputError
+from novapose.io.files import write_bytes
 from novapose.io.layout_writers import WRITERS, Loaded
 from novapose.io.outputs import Outputs
 from novapose.io.records import DataSet, Shot
 from novapose.io.text import table_text
-from novapose.jobs.options import Progress, silently
+from novapose.progress import Progress, silently
 
 
 def _loaded(shot: Shot) -> Loaded:
@@ -47,20 +46,17 @@ def convert(data: DataSet, destination: Path, layout: str, progress: Progress = 
             count += 1
             yield image
 
-    with tempfile.TemporaryDirectory(prefix="novapose-") as staging:
-        staged: dict[str, Path] = {}
-        for index, (name, content) in enumerate(WRITERS[layout](data, images())):
+    staged: dict[str, None] = {}
+    with outputs.staging(staged) as folder:
+        for name, content in WRITERS[layout](data, images()):
             if name in staged:
                 raise InputError(f"{data.root}: two images or objects would both be written as {name}; rename one")
-            staged[name] = Path(staging, str(index))
-            staged[name].write_bytes(content.encode() if isinstance(content, str) else content)
+            staged[name] = None
+            write_bytes(folder / name, content.encode() if isinstance(content, str) else content)
         if count == 0:
             raise InputError(f"{data.root}: no image can be converted: {next(iter(skipped.values()), 'it has none')}")
-        outputs = Outputs(destination, [*staged, *["skipped.csv"] * bool(skipped)])
+        Outputs(destination, [*staged, *["skipped.csv"] * bool(skipped)])
         outputs.clear()
-        for name, path in staged.items():
-            with outputs.creating(name) as temporary:
-                shutil.move(path, temporary)
     if skipped:
         outputs.write(
             "skipped.csv", table_text([{"image": name, "reason": reason} for name, reason in skipped.items()])

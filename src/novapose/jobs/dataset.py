@@ -2,24 +2,27 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from novapose.errors import InputError
-from novapose.geometry.frame import Frame
 from novapose.io.outputs import Outputs
-from novapose.io.records import DataSet, Instance, Shot
+from novapose.io.records import DataSet, Shot
 from novapose.io.results import Result
 from novapose.jobs.dataset_models import Anchored, ModelSource
-from novapose.jobs.options import Progress, silently
+from novapose.jobs.options import ModelOptions
+from novapose.jobs.workers import HERE, Task, Workers
 from novapose.learning import Learner
+from novapose.model import Model
 from novapose.pose.estimate import Estimate, Status, no_pose
-from novapose.pose.register import register
 from novapose.pose.warm import warm_up
+from novapose.progress import Progress, silently
 from novapose.report.journal import REPORT, TABLE, Entry, keeping_journal, overlay_name
 from novapose.report.page import Section, Table, page
+
+_CHUNK = 4  # images in one task
 
 _log = logging.getLogger("novapose")
 
@@ -35,47 +38,71 @@ class Outcome(NamedTuple):
     seconds: float
 
 
-def build_models(source: ModelSource, progress: Progress = silently) -> dict[int, Anchored]:
+def build_models(source: ModelSource, workers: Workers = HERE, progress: Progress = silently) -> dict[int, Anchored]:
     numbers = sorted({instance.object for shot in source.data.shots for instance in shot.targets})
     if not numbers:
         raise InputError(f"{source.data.root}: has no targets among the chosen scenes and objects")
-    models = {}
-    for number in progress(numbers, "Models", len(numbers)):
-        models[number] = source.model(number)
-        if source.meshes is not None or models[number].model.source != "exact":
-            _log.info("%s: %s", source.data.objects[number].name, models[number].model.note)
-    return models
+    shared, models = workers.shared(source), {}
+    built = workers.each(ModelSource.model, [(shared, n) for n in numbers], gpu=source.options.generator is not None)
+    for index, anchored in progress(built, "Models", len(numbers)):
+        models[numbers[index]] = anchored
+        if source.meshes is not None or anchored.model.source != "exact":
+            _log.info("%s: %s", source.data.objects[numbers[index]].name, anchored.model.note)
+    return dict(sorted(models.items()))
 
 
-def _register(learner: Learner, instance: Instance, frame: Frame, learn: bool) -> tuple[Estimate, float]:
-    try:
-        mask = instance.read_mask(frame)
-    except InputError as error:
-        return no_pose(None, Status.INVALID, str(error)), 0.0
-    began = time.perf_counter()
-    estimate = learner.register(frame, mask) if learn else register(learner.model, frame, mask)
-    return estimate, time.perf_counter() - began
-
-
-def register_all(
-    shots: Iterable[Shot], models: dict[int, Anchored], *, learn: bool = False, depth: bool = True
-) -> Iterator[Outcome]:
-    """The targets that have a model, image by image. With `learn`, `models` ends up holding what was learned."""
-    learners = {number: Learner(anchored.model) for number, anchored in models.items()}
-    for learner in learners.values():
-        warm_up(learner)
+def _register_shots(
+    shots: Sequence[Shot], models: dict[int, Anchored], options: ModelOptions, depth: bool
+) -> tuple[list[Outcome], dict[int, Model]]:
+    """The outcomes of the targets that have a model, and the models that learned from them."""
+    backend, outcomes = options.engine, []
+    learners = {number: Learner(anchored.model, backend) for number, anchored in models.items()}
     for shot in shots:
         try:
             frame, problem = shot.frame(depth=depth), ""
         except InputError as error:
             frame, problem = None, str(error)
         for place, instance in enumerate(shot.targets):
-            if (number := instance.object) in learners:
-                estimate, seconds = no_pose(None, Status.INVALID, problem), 0.0
+            if (learner := learners.get(instance.object)) is None:
+                continue
+            estimate, seconds = no_pose(None, Status.INVALID, problem), 0.0
+            try:
                 if frame is not None:
-                    estimate, seconds = _register(learners[number], instance, frame, learn)
-                models[number] = models[number]._replace(model=learners[number].model)
-                yield Outcome(shot.scene, shot.number, place, number, estimate, seconds)
+                    mask = instance.read_mask(frame)
+                    warm_up(learner)
+                    began = time.perf_counter()
+                    estimate = (
+                        learner.register(frame, mask) if options.learn else backend.register(learner, frame, mask)
+                    )
+                    seconds = time.perf_counter() - began
+            except InputError as error:
+                estimate = no_pose(None, Status.INVALID, str(error))
+            outcomes.append(Outcome(shot.scene, shot.number, place, instance.object, estimate, seconds))
+    return outcomes, {n: learner.model for n, learner in learners.items() if learner.model is not models[n].model}
+
+
+def register_all(
+    shots: Sequence[Shot],
+    models: dict[int, Anchored],
+    options: ModelOptions,
+    *,
+    depth: bool = True,
+    workers: Workers = HERE,
+    progress: Progress = silently,
+) -> list[Outcome]:
+    """In the order of the images. A model that learns takes its images in order, and is replaced in `models`."""
+    tasks: list[Task]
+    if options.learn:
+        shown = {n: [shot for shot in shots if any(i.object == n for i in shot.targets)] for n in models}
+        tasks = [(shown[number], {number: anchored}, options, depth) for number, anchored in models.items()]
+    else:
+        shared = workers.shared(models)
+        tasks = [(shots[at : at + _CHUNK], shared, options, depth) for at in range(0, len(shots), _CHUNK)]
+    outcomes, done = [], workers.each(_register_shots, tasks, gpu=options.backend != "native")
+    for _, (found, learned) in progress(done, "Poses", len(tasks)):
+        outcomes += found
+        models.update({number: models[number]._replace(model=model) for number, model in learned.items()})
+    return sorted(outcomes, key=lambda outcome: outcome[:3])
 
 
 def by_image(outcomes: Iterable[Outcome]) -> dict[tuple[int, int], list[Outcome]]:

@@ -1,7 +1,7 @@
 """The model of each object of a data set: from its mesh, from a reference view, or from its best view."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -111,17 +111,41 @@ class ModelSource:
     Attributes:
         meshes: replace the data set's own.
         reference: holds a view of each object, in the scene whose id is the object's.
+        prompts: for a generator, by the name of an object or of its shared category.
     """
 
     data: DataSet
     options: ModelOptions
     meshes: dict[int, Path] | dict[int, Mesh] | None = None
     reference: DataSet | None = None
+    prompts: dict[str, str] = field(default_factory=dict)
+
+    def covers(self, number: int) -> bool:
+        """A folder of meshes limits a job to its objects, unless a generator can make the others'."""
+        return self.meshes is None or number in self.meshes or self.options.generator is not None
 
     def mesh(self, number: int) -> Path | Mesh | None:
+        """The one that is ready, if any."""
         if self.meshes is not None:
-            return self.meshes[number]
-        return None if self.reference is not None else self.data.objects[number].mesh
+            return self.meshes.get(number)
+        info = self.data.objects[number]
+        # A generator stands in for true meshes, but not for those that were generated before.
+        replaced = self.reference is not None or (self.options.generator is not None and info.size is None)
+        return None if replaced else info.mesh
+
+    def generated(self, number: int) -> Path:
+        """From the object's view. The objects of a shared category all get the mesh of the first."""
+        objects, info = self.data.objects, self.data.objects[number]
+        shown = {instance.object for shot in self.data.shots for instance in shot.instances}
+        first = min(
+            n for n in {number, *shown} if n == number or (info.category and objects[n].category == info.category)
+        )
+        shot, instance = self.view(first)
+        name, frame = info.category or info.name, shot.frame(depth=self.options.fit != "none")
+        prompt = self.prompts.get(name) or self.options.prompt or "a {name}"
+        options = self.options.only(ModelOptions, prompt=prompt.replace("{name}", name.replace("_", " ")))
+        with naming(f"object {first} in {shot.rgb}"):
+            return options.generated(frame, instance.read_mask(frame))
 
     def view(self, number: int) -> tuple[Shot, Instance]:
         if self.reference is None:
@@ -133,6 +157,9 @@ class ModelSource:
 
     def model(self, number: int) -> Anchored:
         mesh, info, options = self.mesh(number), self.data.objects[number], self.options
+        if mesh is None and options.generator is not None:
+            mesh, by_table = self.generated(number), options.fit == "none" and info.size and self.reference is None
+            options = options.only(ModelOptions, fit="none" if by_table else options.generated_fit, mesh_units=None)
         if self.reference is None and mesh is not None and options.fit in (None, "none"):
             return Anchored(self._metric(mesh, info), np.eye(4))
         if self.reference is None and mesh is None:

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from novapose.errors import InputError, naming
 from novapose.io.recording import Recording
-from novapose.jobs.options import Progress, silently
 from novapose.jobs.run import Follower
 from novapose.jobs.subjects import Settings, mask_files, mask_in, subject
 from novapose.model import Model
+from novapose.progress import Progress, silently
 from novapose.shape.learn import MOST_VIEWS
 from novapose.shape.texture import textured
 

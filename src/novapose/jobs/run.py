@@ -12,14 +12,14 @@ from novapose.io.images import picture_bytes
 from novapose.io.outputs import Outputs
 from novapose.io.recording import Recording
 from novapose.io.text import matrix_text
-from novapose.jobs.options import Progress, silently
+from novapose.jobs.sinks import Showing, sinks
 from novapose.jobs.subjects import Settings, Subject, mask_in, subject
 from novapose.learning import Learner, LearningTracker
 from novapose.model import Model
 from novapose.pose.estimate import Estimate, Status, no_pose
-from novapose.pose.register import register
 from novapose.pose.track import Tracker
 from novapose.pose.warm import warm_up
+from novapose.progress import Progress, silently
 from novapose.report.journal import REPORT, TABLE, Entry, keeping_journal, overlay_name
 from novapose.report.page import Picture, Section, page
 
@@ -33,14 +33,16 @@ class Follower:
 
     def __init__(self, subject: Subject) -> None:
         self.subject, self._found = subject, False
-        self._learner = Learner(subject.model)
-        self._tracker = LearningTracker(subject.model) if subject.learns else Tracker(subject.model)
+        self._backend = backend = subject.settings.engine
+        self._learner = Learner(subject.model, backend)
+        self._tracker = LearningTracker(subject.model, backend) if subject.learns else backend.tracker(subject.model)
         warm_up(subject.model)
 
     @property
     def model(self) -> Model:
-        tracking = isinstance(self._tracker, LearningTracker) and not self.subject.settings.every_frame
-        return self._tracker.model if tracking else self._learner.model  # type: ignore[return-value]
+        if isinstance(self._tracker, LearningTracker) and not self.subject.settings.every_frame:
+            return self._tracker.model
+        return self._learner.model
 
     def final_model(self) -> Model:
         if isinstance(self._tracker, LearningTracker):
@@ -73,7 +75,7 @@ class Follower:
             elif subject.learns:
                 estimate = timed(self._learner.register, frame, mask)
             else:
-                estimate = timed(register, subject.model, frame, mask)
+                estimate = timed(self._backend.register, subject.model, frame, mask)
         if estimate is None and subject.settings.every_frame:
             estimate = no_pose(None, Status.INVALID, "the frame has no mask")
         estimate = estimate or no_pose(
@@ -96,28 +98,36 @@ def run(
     out: Path,
     *,
     named: bool = False,
-    overlays: bool = True,
-    diagnostic: bool = False,
+    showing: Showing | None = None,
     progress: Progress = silently,
 ) -> list[dict[str, Any]]:
     """Returns a summary row for each object. `named` objects have their masks in folders of their names."""
+    showing = showing or Showing()
+    overlays, diagnostic = showing.overlays, showing.diagnostic
     folders = {name: f"{name}/" if len(objects) > 1 else "" for name in objects}
     own = [MODEL, *[DIAGNOSTIC] * diagnostic, *(f"ob_in_cam/{frame}.txt" for frame in recording.names)]
-    shared = [TABLE, REPORT, *(overlay_name(frame) for frame in recording.names if overlays)]
+    shared = [TABLE, REPORT, *showing.files(recording), *(overlay_name(frame) for frame in recording.names if overlays)]
     outputs = Outputs(out, [*shared, *(folder + file for folder in folders.values() for file in own)])
     meshes = [Path(settings.mesh) for settings in objects.values() if settings.mesh is not None]
     followers = []
+    if recording.note:
+        _log.info(recording.note)
     for name, settings in objects.items():
-        followers.append(Follower(subject(recording, name, settings, alone=not named)))
+        _ = settings.engine  # its networks load, or fail to, before a model is made
+        followers.append(Follower(subject(recording, name, settings, alone=not named, progress=progress)))
         _log.info("%s: %s", name, followers[-1].model.note)
     outputs.clear(keep=meshes)
 
-    with keeping_journal(outputs, overlays=overlays) as journal:
+    with (
+        keeping_journal(outputs, overlays=overlays) as journal,
+        sinks(showing, recording, list(objects), outputs) as others,
+    ):
         for name, read in progress(
             zip(recording.names, recording.frames(), strict=True), "Frames", len(recording.names)
         ):
             frame, entries = _entries(followers, name, read)
-            journal.add(name, frame, entries)
+            for add in (journal.add, *others):
+                add(name, frame, entries)
             for entry in entries:
                 if entry.estimate.T_cam_obj is not None:
                     outputs.write(f"{folders[entry.name]}ob_in_cam/{name}.txt", matrix_text(entry.estimate.T_cam_obj))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
@@ -18,8 +18,11 @@ from novapose.io.text import read_data
 from novapose.jobs.options import ModelOptions
 from novapose.model import Model
 from novapose.pose.register import gather_evidence
+from novapose.progress import Progress, silently
 
-_RESERVED = ("track_vis", "poses.csv", "report.html")
+Masks = dict[str, Path | Array]  # by the name of their frame
+_RESERVED = ("track_vis", "poses.csv", "report.html", "poses.bag", "poses_bag", "overlay.mp4", "view.rrd")
+_MOST_SEARCHED = 30  # frames in which an object with no mask is looked for
 
 
 class Settings(ModelOptions, frozen=True, kw_only=True):
@@ -27,7 +30,19 @@ class Settings(ModelOptions, frozen=True, kw_only=True):
 
     mesh: str | None = None
     mask: str | None = None
+    click: tuple[float, float] | None = None
+    box: tuple[float, float, float, float] | None = None
+    segmenter: Literal["native", "sam"] = "native"
     every_frame: bool = False
+    object_size: Annotated[float, msgspec.Meta(gt=0, le=100)] | None = None
+    depth_model: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.mask is not None and (self.click or self.box):
+            raise InputError("give a mask, or a click or box, but not both")
+        if self.object_size is not None and self.mesh_units is not None:
+            raise InputError("give the mesh's units or the object's size, but not both")
 
 
 def read_objects_file(path: Path, shared: Settings) -> dict[str, Settings]:
@@ -41,13 +56,11 @@ def read_objects_file(path: Path, shared: Settings) -> dict[str, Settings]:
             if safe_name(name).lower() in _RESERVED or [other.lower() for other in tables].count(name.lower()) > 1:
                 raise InputError("this name is taken by another object or output; choose another")
             entries = {key.lower().replace("-", "_"): value for key, value in table.items()}
+            entries |= {"object_size": entries.pop("size")} if "size" in entries else {}
             for key in ("mesh", "mask"):
                 if isinstance(entries.get(key), str):
                     entries[key] = str(path.parent / entries[key].replace("\\", "/"))
-            try:
-                objects[name] = msgspec.convert(msgspec.structs.asdict(shared) | entries, Settings)
-            except msgspec.ValidationError as error:
-                raise InputError(str(error)) from error
+            objects[name] = Settings.of(msgspec.structs.asdict(shared) | entries)
     if not objects:
         raise InputError(f"{path}: names no object; add a table such as [mug] with its mask")
     return objects
@@ -61,16 +74,11 @@ class View(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """An object with its model.
-
-    Attributes:
-        masks: files, by the name of their frame.
-        first: the first frame with a usable mask, which the model was built from or checked against.
-    """
+    """An object with its model. `first` is the view that the model was built from or checked against."""
 
     name: str
     settings: Settings
-    masks: dict[str, Path]
+    masks: Masks
     first: View
     model: Model
 
@@ -79,49 +87,96 @@ class Subject:
         return self.model.source != "exact" and self.settings.learn is not False
 
 
-def mask_in(path: Path, frame: Frame) -> Array:
-    mask = read_mask(path)
-    with naming(path):
+def mask_in(source: Path | Array, frame: Frame) -> Array:
+    if not isinstance(source, Path):
+        return source
+    mask = read_mask(source)
+    with naming(source):
         return frame.checked_mask(mask)
 
 
-def mask_files(recording: Recording, given: str | None, subfolder: str | None = None) -> dict[str, Path]:
+def mask_files(recording: Recording, given: str | None, subfolder: str | None = None) -> Masks:
     """One file belongs to the frame of its name, or else to the first."""
     if given is not None and not Path(given).is_dir():
         return {Path(given).stem if Path(given).stem in recording.names else recording.names[0]: Path(given)}
     if given is not None:
-        return frame_files(Path(given), recording.names)
+        return dict(frame_files(Path(given), recording.names))
     if recording.folder is None:
-        return {}
+        return dict(recording.masks)
     folder = child(recording.folder, *MASK_FOLDERS)
-    return frame_files(folder if subfolder is None else child(folder, subfolder), recording.names)
+    return dict(frame_files(folder if subfolder is None else child(folder, subfolder), recording.names))
 
 
-def first_view(recording: Recording, masks: dict[str, Path]) -> View:
+def _first_masked(recording: Recording, masks: Masks) -> View:
     """Raises the error of the first masked frame if none is usable."""
     errors = []
     for name, read in zip(recording.names, recording.frames(), strict=True):
         if name in masks:
             try:
                 mask = mask_in(masks[name], frame := read())
-                with naming(masks[name]):
+                with naming(source if isinstance(source := masks[name], Path) else recording.path):
                     gather_evidence(frame, mask)
                 return View(name, frame, mask)
             except InputError as error:
                 errors.append(error)
-    raise (
-        errors[0] if errors else InputError(f"{recording.path}: no frame has a mask; add one to masks/, or use --mask")
+    raise errors[0]
+
+
+def _first_unmasked(recording: Recording, settings: Settings) -> View:
+    """With a mask from the click or the box on the first readable frame, or from looking for the mesh."""
+    from novapose.perceive.backdrop import foreground
+    from novapose.perceive.find import find, sized_models
+    from novapose.perceive.pick import pick
+
+    pointed, errors = settings.click is not None or settings.box is not None, []
+    if not pointed and settings.mesh is None and len(recording.names) > 1:
+        raise InputError(f"{recording.path}: no frame has a mask; add one to masks/, or use --mask, --click or --box")
+    models = (
+        []
+        if pointed or settings.mesh is None
+        else sized_models(Path(settings.mesh), settings.mesh_units, settings.object_size)
+    )
+    for name, read in zip(recording.names[:_MOST_SEARCHED], recording.frames(), strict=False):
+        try:
+            frame = read()
+        except InputError as error:
+            errors.append(error)
+            continue
+        with naming(f"{recording.path}, frame {name}"):
+            if pointed:
+                return View(
+                    name, frame, pick(frame, click=settings.click, box=settings.box, segmenter=settings.segmenter)
+                )
+            if settings.mesh is None:
+                return View(name, frame, foreground(frame.rgb))
+        for model in models:
+            if (mask := find(model, frame)) is not None:
+                return View(name, frame, mask)
+    if len(errors) == len(recording.names[:_MOST_SEARCHED]):
+        raise errors[0]
+    raise InputError(
+        f"{recording.path}: {settings.mesh} was not found; state its units, or use --mask, --click or --box"
     )
 
 
-def subject(recording: Recording, name: str, settings: Settings, *, alone: bool) -> Subject:
-    masks = mask_files(recording, settings.mask, None if alone else name)
-    if not masks and not alone:
-        raise InputError(f"the object {name} has no mask; give it one, or put its masks in masks/{name}/")
-    first = first_view(recording, masks)
-    if settings.mesh is None:
-        with naming(f"{recording.path}, frame {first.name}"):
-            model = settings.build(None, first.frame, first.mask)
-    else:
-        model = settings.build(Path(settings.mesh), first.frame, first.mask)
-    return Subject(name, settings, masks, first, model)
+def subject(
+    recording: Recording, name: str, settings: Settings, *, alone: bool, progress: Progress = silently
+) -> Subject:
+    pointed = settings.click is not None or settings.box is not None
+    masks = {} if pointed else mask_files(recording, settings.mask, None if alone else name)
+    if not (masks or pointed or alone or settings.mesh):
+        raise InputError(
+            f"the object {name} has no mask; give it a mask, a click or a box, or put its masks in masks/{name}/"
+        )
+    first = _first_masked(recording, masks) if masks else _first_unmasked(recording, settings)
+    mesh = None if settings.mesh is None else Path(settings.mesh)
+    with naming(f"{recording.path}, frame {first.name}" if mesh is None else None):
+        if first.frame.depth is None and settings.mesh_units is None:
+            from novapose.jobs.without_depth import model_without_depth
+
+            model = model_without_depth(settings, mesh, first.frame, first.mask, progress)
+        elif settings.object_size is not None or settings.depth_model is not None:
+            raise InputError("the frames have depth, which gives the size; leave out --size and --depth-model")
+        else:
+            model = settings.build(mesh, first.frame, first.mask, progress)
+    return Subject(name, settings, masks or {first.name: first.mask}, first, model)

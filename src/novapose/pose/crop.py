@@ -105,16 +105,16 @@ class Crop:
         """Pixels of the crop per pixel of the frame."""
         return self.focal * self.R_crop_cam[2, 2] / math.sqrt(self.frame.K[0, 0] * self.frame.K[1, 1])
 
-    def _sources(self, times: int) -> tuple[Array, Array]:
-        """Where in the frame each pixel lies, for a crop `times` as fine."""
-        side = CROP * times
+    def _sources(self, side: int) -> tuple[Array, Array]:
+        """Where in the frame each pixel lies, for the same square with this many pixels a side."""
+        times = side / CROP
         K = intrinsics(self.focal * times, self.focal * times, (side - 1) / 2, (side - 1) / 2)
         frame = self.frame
         return cv2.initUndistortRectifyMap(frame.K, frame.distortion, self.R_crop_cam, K, (side, side), cv2.CV_32FC1)
 
     @cached_property
     def _map(self) -> tuple[Array, Array]:
-        return self._sources(1)
+        return self._sources(CROP)
 
     @cached_property
     def rgb(self) -> Array:
@@ -123,8 +123,12 @@ class Crop:
         return cv2.resize(self.finer_rgb(2), (CROP, CROP), interpolation=cv2.INTER_AREA)  # against aliasing
 
     def finer_rgb(self, times: int) -> Array:
-        sources = self._map if times == 1 else self._sources(times)
+        sources = self._map if times == 1 else self._sources(CROP * times)
         return cv2.remap(self.frame.rgb, *sources, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+    def resampled(self, image: Array, side: int, interpolation: int) -> Array:
+        """Any image of the frame's size; 0 beyond it."""
+        return cv2.remap(image, *self._sources(side), interpolation)
 
     @cached_property
     def depth(self) -> Array:

@@ -40,19 +40,37 @@ def thinned(frame: Frame) -> Callable[[], Frame]:
     return partial(replace, frame, rgb=small(frame.rgb), depth=depth, K=intrinsics(fx, fy, cx, cy))
 
 
-def _regions(model: Prepared, frame: Frame, palette: Palette, others: Sequence[Array]) -> Iterator[Array]:
+def shown_at(model: Prepared, frame: Frame, T_cam_obj: Array) -> Array:
+    """The pixels of the frame that show the model at a pose."""
+    hull = Mesh(model.hull.vertices * model.diameter + model.centre, model.hull.faces)
+    drawn = render(hull, T_cam_obj, frame.K, frame.shape).depth
+    return explained(
+        Expected(np.divide(1, drawn, out=drawn, where=drawn > 0), 0.0), _known_depth(frame), model.diameter
+    )
+
+
+def regions(
+    model: Prepared, frame: Frame, palette: Palette, others: Sequence[Array] = (), most: int = _MOST_REGIONS
+) -> Iterator[Array]:
     """Masks with the object's colours and about its size, the likeliest first."""
     colours = bins(frame.rgb)
     odds = cv2.blur(palette.against(colours[::2, ::2]).odds.take(colours), (3, 3))
     likely = cv2.morphologyEx((odds > _LEAST_ODDS).view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)) > 0
     if np.count_nonzero(likely) < _LEAST_PIXELS:
         return
-    depth = np.zeros(frame.shape, np.float32) if frame.depth is None else np.nan_to_num(frame.depth, posinf=0)
     for T_cam_obj in others:
-        hull = Mesh(model.hull.vertices * model.diameter + model.centre, model.hull.faces)
-        drawn = render(hull, T_cam_obj, frame.K, frame.shape).depth
-        own = explained(Expected(np.divide(1, drawn, out=drawn, where=drawn > 0), 0.0), depth, model.diameter)
+        own = shown_at(model, frame, T_cam_obj)
         likely &= cv2.dilate(own.view(np.uint8), None) == 0
+    yield from connected_regions(model, frame, likely, most)
+
+
+def _known_depth(frame: Frame) -> Array:
+    return np.zeros(frame.shape, np.float32) if frame.depth is None else np.nan_to_num(frame.depth, posinf=0)
+
+
+def connected_regions(model: Prepared, frame: Frame, likely: Array, most: int) -> Iterator[Array]:
+    """The largest parts of a mask that no step in depth divides, and that are about the model's size."""
+    depth = _known_depth(frame)
     nearest = cv2.erode(np.where(likely & (depth > 0), depth, np.float32(np.inf)), None)
     likely &= depth - nearest < _DEPTH_STEP * model.diameter
     _, labels, stats, _ = cv2.connectedComponentsWithStats(likely.view(np.uint8), connectivity=4)
@@ -67,7 +85,7 @@ def _regions(model: Prepared, frame: Frame, palette: Palette, others: Sequence[A
                 continue
         yield region
         found += 1
-        if found == _MOST_REGIONS:
+        if found == most:
             return
 
 
@@ -76,7 +94,7 @@ def detect(
 ) -> list[Sighting]:
     """What may be the object, apart from those at the poses `others`. `least_depth` is a share of its pixels."""
     small, found = thinned(frame)(), []
-    for region in _regions(model, small, palette, others):
+    for region in regions(model, small, palette, others):
         try:
             evidence = gather_evidence(small, region, model.diameter)
         except UnusableMask:

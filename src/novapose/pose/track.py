@@ -71,18 +71,21 @@ class Tracker:
         known = None if T_cam_obj is None else checked_pose(T_cam_obj, "T_cam_obj")
         model, self._started, self.sighting = self.model.prepared, True, None
         try:
-            evidence = gather_evidence(frame, mask, model.diameter) if mask is not None else _drawn(model, frame, known)
+            evidence = (
+                gather_evidence(frame, mask, model.diameter)
+                if mask is not None
+                else drawn_evidence(model, frame, known)
+            )
         except UnusableMask as error:
             return no_pose(model, Status.INVALID, str(error))
         history = search(model, evidence) if known is None else [judge(model, evidence, known)]
         estimate = conclude(model, evidence, history)
         if estimate.T_cam_obj is not None:
-            colours = bins(evidence.crop.rgb)
-            inner = evidence.outside < min(-1, np.median(evidence.outside[evidence.mask])) / 2
-            palette = Palette.of(colours[inner], colours[(evidence.outside > 2) & (evidence.crop.depth >= 0)])
             motion = Motion(estimate.T_cam_obj, model.centre, frame.T_world_cam, frame.timestamp)
             rest = Rest(model, evidence, estimate) if estimate.status == Status.OK else None
-            self._track = _Track(motion, palette, (thinned(frame), estimate.T_cam_obj), evidence.depth_share, rest)
+            self._track = _Track(
+                motion, first_palette(evidence), (thinned(frame), estimate.T_cam_obj), evidence.depth_share, rest
+            )
         return estimate
 
     def update(self, frame: Frame) -> Estimate:
@@ -119,7 +122,13 @@ class Tracker:
         return estimate
 
 
-def _drawn(model: Prepared, frame: Frame, T_cam_obj: Array | None) -> Evidence:
+def first_palette(evidence: Evidence) -> Palette:
+    colours = bins(evidence.crop.rgb)
+    inner = evidence.outside < min(-1, np.median(evidence.outside[evidence.mask])) / 2
+    return Palette.of(colours[inner], colours[(evidence.outside > 2) & (evidence.crop.depth >= 0)])
+
+
+def drawn_evidence(model: Prepared, frame: Frame, T_cam_obj: Array | None) -> Evidence:
     """The mask that a known pose implies."""
     assert T_cam_obj is not None
     crop = crop_at(model, frame, T_cam_obj, NEAR)

@@ -14,6 +14,8 @@ from novapose.pose.tuning import CROP
 
 def warm_up(model: HasPrepared) -> None:
     """Prepare the model, load the kernels and lay out the search, by registering a picture of the model."""
+    if model.prepared.memo:
+        return
     prepared, K = model.prepared, intrinsics(3 * CROP, 3 * CROP, CROP / 2, CROP / 2)
     hull = Mesh(prepared.hull.vertices, prepared.hull.faces)
     drawn = render(hull, transform(rotation((1.0, 0.5, 0.2)), (0, 0, 4)), K, (CROP, CROP))

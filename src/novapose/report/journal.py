@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TextIO
 import cv2
 import numpy as np
 
+from novapose.geometry.arrays import Array
 from novapose.geometry.frame import Frame
 from novapose.io.images import picture_bytes
 from novapose.io.outputs import Outputs
@@ -30,6 +31,10 @@ class Entry(NamedTuple):
     model: Model | None
     estimate: Estimate
     seconds: float
+
+
+def drawn_on(frame: Frame, entries: Sequence[Entry]) -> Array:
+    return overlay(frame, [Drawn(e.name, e.model.mesh.bounds, e.estimate) for e in entries if e.model is not None])
 
 
 def overlay_name(frame_name: str) -> str:
@@ -67,9 +72,8 @@ class Journal:
         self._captions.append("\n".join(caption))
         self._files.append(None)
         if frame is not None and self._overlays:
-            drawn = [Drawn(e.name, e.model.mesh.bounds, e.estimate) for e in entries if e.model is not None]
             self._files[-1] = overlay_name(frame_name)
-            self._outputs.write(overlay_name(frame_name), picture_bytes(overlay(frame, drawn), ".jpg"))
+            self._outputs.write(overlay_name(frame_name), picture_bytes(drawn_on(frame, entries), ".jpg"))
 
     @property
     def summary(self) -> list[dict[str, Any]]:

@@ -119,7 +119,16 @@ def from_one_view(observation: Observation) -> tuple[Knowledge, Mesh, Array, str
     guessed = [whole.moved(S, GUESS_TRUST) for S in [np.eye(4), *([] if found is None else found.transforms)]]
     shell = keyframe.with_back(keyframe.maps[..., FRONT] + F(THINNEST * observation.width))  # the guess gives the rest
     knowledge = Knowledge((shell,), tuple(guessed), np.array([0.0, 0, 1, 0]) if upright else None)
+    return *_centred(knowledge, T_cam_obj), found.name if found else "flat" if observation.flat else "round"
+
+
+def solid_of(observation: Observation) -> tuple[Knowledge, Mesh, Array]:
+    """The same for a view whose back is already guessed."""
+    T_cam_obj = _standing_frame(observation)
+    return _centred(Knowledge((observation.keyframe.moved(invert(T_cam_obj)),), ()), T_cam_obj)
+
+
+def _centred(knowledge: Knowledge, T_cam_obj: Array) -> tuple[Knowledge, Mesh, Array]:
     mesh = knowledge.mesh()
     centre = mesh.bounds.mean(axis=0)
-    mesh, T_cam_obj = mesh.transformed(transform(t=-centre)), T_cam_obj @ transform(t=centre)
-    return knowledge.moved(-centre), mesh, T_cam_obj, found.name if found else "flat" if observation.flat else "round"
+    return knowledge.moved(-centre), mesh.transformed(transform(t=-centre)), T_cam_obj @ transform(t=centre)

@@ -11,8 +11,9 @@ from novapose.geometry.arrays import Array
 from novapose.geometry.camera import intrinsics
 from novapose.geometry.frame import Frame
 from novapose.geometry.mesh import Mesh
+from novapose.geometry.orbit import orbit_rotation
 from novapose.geometry.render import render
-from novapose.geometry.transforms import looking_along, rotation, transform, unit
+from novapose.geometry.transforms import rotation, transform, unit
 
 _LIGHT = unit(np.array([-0.3, -0.6, -0.75]))  # towards it, in the camera's axes
 _AMBIENT = 0.55
@@ -27,8 +28,7 @@ def camera(shape: tuple[int, int]) -> Array:
 
 def viewpoint(azimuth: float, elevation: float, distance: float, target: ArrayLike = (0, 0, 0)) -> Array:
     """`T_cam_world` of an upright camera that looks at a point. Angles are in degrees."""
-    a, e = np.radians([azimuth, elevation])
-    R = looking_along(-np.array([np.cos(e) * np.cos(a), np.cos(e) * np.sin(a), np.sin(e)]))
+    R = orbit_rotation(np.radians(elevation), np.radians(azimuth))
     return transform(R, (0, 0, distance) - R @ np.asarray(target, float))
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -68,9 +68,3 @@ class Cache:
 
     def put(self, key: str, value: object) -> None:
         self._outputs.write(f"{FOLDER}/{key}", msgspec.msgpack.encode(value, enc_hook=lambda number: number.item()))
-
-    def step(self, key: str, kind: type[T], work: Callable[[], T]) -> T:
-        value = self.get(key, kind)
-        if value is None:
-            self.put(key, value := work())
-        return value

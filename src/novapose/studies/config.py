@@ -11,15 +11,20 @@ from novapose.evaluate.perturb import Noise
 from novapose.io.text import read_data
 from novapose.jobs.options import ModelOptions
 
+MODELS = ("view_model", "text_model", "networks")  # folders, or else names on the hub
 _PATHS = ("data", "models", "sizes", "detections")
 
 
 class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """One way of getting meshes: a folder of them, or the solid from each object's view."""
+    """One way of getting meshes: a folder of them, a generator, or the solid from each object's view.
+
+    With both a folder and a generator, only the meshes that the folder lacks are generated.
+    """
 
     name: str
     models: str | None = None
-    minutes: Annotated[float, msgspec.Meta(gt=0)] | None = None  # the time budget that they were made with
+    generator: str | None = None
+    minutes: Annotated[float, msgspec.Meta(gt=0)] | None = None  # the time budget for one mesh
 
     @property
     def label(self) -> str:
@@ -47,10 +52,17 @@ class Study(ModelOptions, frozen=True, kw_only=True):
     repair: bool = True
     methods: tuple[Source, ...] = ()
     faults: tuple[Fault, ...] = ()
+    prompts: dict[str, str] = msgspec.field(default_factory=dict)
 
     @property
     def options(self) -> ModelOptions:
-        return ModelOptions(**{name: getattr(self, name) for name in ModelOptions.__struct_fields__})
+        return self.only(ModelOptions)
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        """The methods, and the study's own generator as one more."""
+        own = [] if self.generator is None else [Source(self.generator, None, self.generator, self.minutes)]
+        return (*self.methods, *(source for source in own if source not in self.methods))
 
 
 def _located(table: Any, folder: Path, data: str) -> Any:
@@ -58,8 +70,12 @@ def _located(table: Any, folder: Path, data: str) -> Any:
         return [_located(entry, folder, data) for entry in table]
     if not isinstance(table, dict):
         return table
-    entries = {key.lower().replace("-", "_"): _located(value, folder, data) for key, value in table.items()}
+    entries = {
+        key.lower().replace("-", "_"): value if key == "prompts" else _located(value, folder, data)
+        for key, value in table.items()
+    }
     paths = {key: text.replace("\\", "/") for key in _PATHS if isinstance(text := entries.get(key), str)}
+    paths |= {key: text for key in MODELS if isinstance(text := entries.get(key), str) and (folder / text).is_dir()}
     return entries | {key: str(folder / text.replace("{data}", data)) for key, text in paths.items()}
 
 
@@ -68,6 +84,8 @@ def read_study(path: Path, overrides: dict[str, Any]) -> Study:
     if path.suffix.lower() != ".toml":
         raise InputError(f"{path}: a study is a .toml file; see the examples folder")
     table = read_data(path, dict[str, Any])
+    overrides = {k: str(Path(v).absolute()) if k == "data" else v for k, v in overrides.items()}
+    path = path.absolute()
     data = Path(str((_located(table, path.parent, "") | overrides).get("data"))).absolute()
     entries = _located(table, path.parent, str(data)) | overrides
     with naming(path):
@@ -75,8 +93,8 @@ def read_study(path: Path, overrides: dict[str, Any]) -> Study:
             study = msgspec.convert(entries | {"question": str(entries.get("question")).lower()}, Study)
         except msgspec.ValidationError as error:
             raise InputError(f"{error}; the settings are listed in docs/studies.md") from error
-        if len({method.label for method in study.methods}) < len(study.methods):
+        if len({method.label for method in study.sources}) < len(study.sources):
             raise InputError("two methods have the same name and minutes; rename one")
-        if study.question == "rq2" and not study.methods:
+        if study.question == "rq2" and not study.sources:
             raise InputError("rq2 compares methods; add a [[methods]] table for each")
     return study

@@ -14,7 +14,9 @@ from novapose.io.meshes import read_mesh
 from novapose.io.records import DataSet, MaskFile, Shot
 from novapose.io.sizes import Sizes, read_sizes
 from novapose.jobs.dataset_models import ModelSource, meshes_in
-from novapose.jobs.options import ModelOptions, Progress
+from novapose.jobs.options import ModelOptions
+from novapose.jobs.workers import Task, Workers
+from novapose.progress import Progress
 from novapose.report.page import Section
 from novapose.studies.cache import Cache
 from novapose.studies.config import Source, Study
@@ -61,17 +63,27 @@ class Setting:
 
     def files(self, method: Source) -> dict[int, Path | None]:
         """A method's objects, each with its mesh file if it has one."""
-        if method.models is None:
-            return dict.fromkeys(self.data.objects)
-        return dict(meshes_in(Path(method.models), self.data, self.sizes))
+        ready = {} if method.models is None else meshes_in(Path(method.models), self.data, self.sizes)
+        return (
+            dict(ready)
+            if ready and not method.generator
+            else {number: ready.get(number) for number in self.data.objects}
+        )
 
-    def made(self, number: int, path: Path | None) -> Mesh:
+    def generating(self, method: Source) -> ModelOptions | None:
+        if method.generator is None:
+            return None
+        return self.study.only(ModelOptions, generator=method.generator, minutes=method.minutes, fit="none", learn=None)
+
+    def made(self, method: Source, number: int, path: Path | None) -> Mesh:
         """A method's mesh of an object."""
-        if path is not None:
-            return read_mesh(path)
-        shot, instance = ModelSource(self.data, self.study.options, reference=self.reference).view(number)
+        options = self.generating(method) or ModelOptions(seed=self.study.seed)
+        source = ModelSource(self.data, options, None, self.reference, self.study.prompts)
+        if path is not None or method.generator is not None:
+            return read_mesh(path or source.generated(number))
+        shot, instance = source.view(number)
         frame = shot.frame()
-        return ModelOptions(seed=self.study.seed).build(None, frame, instance.read_mask(frame)).mesh
+        return options.build(None, frame, instance.read_mask(frame)).mesh
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +91,7 @@ class Context:
     setting: Setting
     cache: Cache
     progress: Progress
+    workers: Workers
 
     def mesh_key(self, path: Path | None) -> str:
         """With the materials and textures beside it."""
@@ -110,6 +123,30 @@ class Context:
         data = self.setting.reference or self.setting.data
         return self.shots_key(shot for shot in data.shots if any(i.object == number for i in shot.instances))
 
-    def steps(self, label: str, kind: type[T], work: Sequence[tuple[str, Callable[[], T]]]) -> list[T]:
-        """The result of each keyed step, from the cache where it is there."""
-        return [self.cache.step(key, kind, step) for key, step in self.progress(work, label, len(work))]
+    @property
+    def backend_key(self) -> Any:
+        study = self.setting.study
+        return [
+            study.backend,
+            study.schedule,
+            study.networks and [study.networks, self.cache.content([Path(study.networks)])],
+        ]
+
+    def made_key(self, method: Source, number: int, path: Path | None) -> Any:
+        return self.mesh_key(path) or [
+            self.view_key(number),
+            self.setting.generating(method),
+            self.setting.study.prompts,
+        ]
+
+    def steps(self, label: str, kind: type[T], work: Callable[..., T], keyed: Sequence[tuple[str, Task]]) -> list[T]:
+        """`work(setting, *task)` for each keyed task, from the cache where it is there."""
+        found, study = {key: self.cache.get(key, kind) for key, _ in keyed}, self.setting.study
+        missing, setting = [(key, task) for key, task in keyed if found[key] is None], self.workers.shared(self.setting)
+        gpu = study.backend != "native" or any(method.generator for method in study.sources)
+        for index, result in self.progress(
+            self.workers.each(work, [(setting, *task) for _, task in missing], gpu=gpu), label, len(missing)
+        ):
+            self.cache.put(missing[index][0], result)
+            found[missing[index][0]] = result
+        return [entry for key, _ in keyed if (entry := found[key]) is not None]

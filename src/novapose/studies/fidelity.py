@@ -1,6 +1,5 @@
 """RQ2: how near each method's meshes are to the true ones."""
 
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -11,6 +10,7 @@ from novapose.jobs.evaluate_mesh import evaluate_mesh
 from novapose.report.charts import bars
 from novapose.report.mesh_plots import error_pictures
 from novapose.report.page import Picture, Section, Table
+from novapose.studies.config import Source
 from novapose.studies.context import Context, Findings, Rows, Setting
 
 
@@ -20,9 +20,9 @@ class _Scored(msgspec.Struct):
     picture: Picture
 
 
-def _score(setting: Setting, number: int, path: Path | None) -> _Scored:
+def _score(setting: Setting, method: Source, number: int, path: Path | None) -> _Scored:
     study = setting.study
-    evaluation = evaluate_mesh(setting.made(number, path), setting.truth(number), study.align, study.seed)
+    evaluation = evaluate_mesh(setting.made(method, number, path), setting.truth(number), study.align, study.seed)
     assert evaluation.alignment is not None
     picture = error_pictures(evaluation.aligned, evaluation.truth, 130, 2)[0]
     return _Scored(evaluation.scores, evaluation.alignment.scaled_by, picture)
@@ -31,15 +31,15 @@ def _score(setting: Setting, number: int, path: Path | None) -> _Scored:
 def study_fidelity(context: Context) -> Findings:
     setting, study = context.setting, context.setting.study
     objects = setting.data.objects
-    cases = [(method, number, path) for method in study.methods for number, path in setting.files(method).items()]
+    cases = [(method, number, path) for method in study.sources for number, path in setting.files(method).items()]
     work = []
-    for _, number, path in cases:
-        inputs = context.mesh_key(path) or context.view_key(number), context.mesh_key(objects[number].mesh)
+    for method, number, path in cases:
+        inputs = context.made_key(method, number, path), context.mesh_key(objects[number].mesh)
         key = context.cache.key("rq2", number, inputs, study.align, study.seed, objects[number].size)
-        work.append((key, partial(_score, setting, number, path)))
+        work.append((key, (method, number, path)))
     found = {
         (method, number): entry
-        for (method, number, _), entry in zip(cases, context.steps("Meshes", _Scored, work), strict=True)
+        for (method, number, _), entry in zip(cases, context.steps("Meshes", _Scored, _score, work), strict=True)
     }
 
     rows = [
@@ -49,16 +49,16 @@ def study_fidelity(context: Context) -> Findings:
         | {"scaled_by": entry.scaled_by}
         for (method, number), entry in found.items()
     ]
-    shared = [number for number in objects if all((method, number) in found for method in study.methods)]
+    shared = [number for number in objects if all((method, number) in found for method in study.sources)]
     means: Rows = []
     for scope, numbers in {"all its objects": list(objects), "objects that all have": shared}.items():
-        for method in study.methods if scope.startswith("all") or 0 < len(shared) < len(objects) else []:
+        for method in study.sources if scope.startswith("all") or 0 < len(shared) < len(objects) else []:
             values = [found[method, number].scores for number in numbers if (method, number) in found]
             mean = MeshScores(*np.mean(values, axis=0).tolist())
             means.append({"method": method.label, "over": scope, "objects": len(values)} | mean._asdict())
     ballots, pictures = [], []
     for number, info in objects.items():
-        entrants = {method.label: found[method, number] for method in study.methods if (method, number) in found}
+        entrants = {method.label: found[method, number] for method in study.sources if (method, number) in found}
         if entrants:
             won = votes({label: entry.scores for label, entry in entrants.items()})
             best = " and ".join(label for label in won if won[label] == max(won.values()))
@@ -66,7 +66,7 @@ def study_fidelity(context: Context) -> Findings:
             pictures.append(
                 Section(info.name, [Picture(label, entry.picture.data) for label, entry in entrants.items()])
             )
-    own = means[: len(study.methods)]
+    own = means[: len(study.sources)]
     chart = bars(
         {m: {row["method"]: row[m] for row in own} for m in THRESHOLDS}, {m: t[1::2] for m, t in THRESHOLDS.items()}
     )

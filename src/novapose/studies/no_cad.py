@@ -1,6 +1,5 @@
 """RQ1: poses on a data set that has no CAD models."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -53,18 +52,18 @@ class _Object(msgspec.Struct):
 def _source(setting: Setting) -> ModelSource:
     folder = setting.study.models
     meshes = None if folder is None else meshes_in(Path(folder), setting.data, setting.sizes)
-    return ModelSource(setting.data, setting.study.options, meshes, setting.reference)
+    return ModelSource(setting.data, setting.study.options, meshes, setting.reference, setting.study.prompts)
 
 
 def _pose_object(setting: Setting, number: int) -> _Object:
     try:
         models = {number: _source(setting).model(number)}
     except InputError as error:
+        if setting.study.generator is not None:  # a prior that cannot be loaded is no finding about an object
+            raise
         return _Object(None, problem=str(error))
     shots, posed = {(s.scene, s.number): s for s in setting.data.only(objects=[number]).shots}, []
-    for scene, image, place, _, estimate, seconds in register_all(
-        shots.values(), models, learn=bool(setting.study.learn)
-    ):
+    for scene, image, place, _, estimate, seconds in register_all(list(shots.values()), models, setting.study.options):
         shot, checks = shots[scene, image], {"own_view": models[number].view == (scene, image)}
         if estimate.status != Status.INVALID:
             frame = shot.frame()
@@ -121,9 +120,7 @@ def _overlays(
 def study_no_cad(context: Context, outputs: Outputs) -> Findings:
     setting, source = context.setting, _source(context.setting)
     data = setting.data
-    numbers = sorted(
-        {i.object for s in data.shots for i in s.targets if source.meshes is None or i.object in source.meshes}
-    )
+    numbers = sorted({i.object for s in data.shots for i in s.targets if source.covers(i.object)})
     work = []
     for number in numbers:
         mesh = source.mesh(number)
@@ -134,10 +131,12 @@ def study_no_cad(context: Context, outputs: Outputs) -> Findings:
             inputs,
             context.mesh_key(mesh if isinstance(mesh, Path) else None),
             source.options,
+            source.prompts,
+            context.backend_key,
             data.objects[number].size,
         )
-        work.append((key, partial(_pose_object, setting, number)))
-    found = dict(zip(numbers, context.steps("Objects", _Object, work), strict=True))
+        work.append((key, (number,)))
+    found = dict(zip(numbers, context.steps("Objects", _Object, _pose_object, work), strict=True))
 
     names = {(shot.scene, shot.number): shot_name(data, shot) for shot in data.shots}
     models, outcomes, rows = {}, [], []

@@ -1,7 +1,6 @@
 """RQ3: how pose errors grow with the faults of the mesh, and what repairing it wins back."""
 
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,7 @@ from novapose.model import Model
 from novapose.report.charts import bars
 from novapose.report.page import Picture, Section, Table
 from novapose.report.pose_plots import TRENDS, snapshots, trend_chart
-from novapose.studies.config import Fault
+from novapose.studies.config import Fault, Source
 from novapose.studies.context import Context, Findings, Setting
 
 _SHOWN = ("count", "estimated", "add_recall", "add_auc", "ar", *(f"{name}_mean" for name in TRENDS))
@@ -35,7 +34,7 @@ class _Variant:
     object: int
     repaired: bool = False
     fault: Fault | None = None
-    made: bool = False
+    made: Source | None = None
     path: Path | None = None
 
     @property
@@ -52,9 +51,9 @@ class _Trial(msgspec.Struct):
 
 def _model(setting: Setting, variant: _Variant) -> Anchored:
     study, number = setting.study, variant.object
-    if variant.made and variant.repaired and variant.path is None:
+    if variant.made and variant.repaired and variant.path is None and variant.made.generator is None:
         return ModelSource(setting.data, ModelOptions(seed=study.seed), reference=setting.reference).model(number)
-    mesh = setting.made(number, variant.path) if variant.made else setting.truth(number)
+    mesh = setting.made(variant.made, number, variant.path) if variant.made else setting.truth(number)
     if (fault := variant.fault) is not None:
         mesh = perturbed(
             mesh, fault.noise, fault.sigma * (metres_per(fault.units) if fault.noise in IN_LENGTHS else 1), study.seed
@@ -72,8 +71,8 @@ def _try(setting: Setting, variant: _Variant) -> _Trial:
     try:
         models = {variant.object: _model(setting, variant)}
         note = models[variant.object].model.note if variant.repaired else ""
-        learn = variant.repaired and bool(setting.study.learn)
-        results = results_of(list(register_all(data.shots, models, learn=learn)), models)
+        options = setting.study.only(ModelOptions, learn=variant.repaired and setting.study.learn)
+        results = results_of(register_all(data.shots, models, options), models)
     except InputError as error:
         if not variant.repaired:
             raise
@@ -92,9 +91,11 @@ def _variants(setting: Setting) -> list[_Variant]:
     for fault in study.faults:
         label = f"{fault.noise} {fault.sigma:g}" + f" {fault.units}" * (fault.noise in IN_LENGTHS)
         variants += [_Variant(label, number, repaired, fault) for repaired in repairs for number in numbers]
-    for method in study.methods:
+    for method in study.sources:
         files = [(number, path) for number, path in setting.files(method).items() if number in numbers]
-        variants += [_Variant(method.label, n, repaired, None, True, path) for repaired in repairs for n, path in files]
+        variants += [
+            _Variant(method.label, n, repaired, None, method, path) for repaired in repairs for n, path in files
+        ]
     return variants
 
 
@@ -113,12 +114,19 @@ def study_robustness(context: Context) -> Findings:
         meshes = [context.mesh_key(path) for path in (info.mesh, info.eval_mesh)]
         inputs[number] = [shots, meshes, context.view_key(number), info.diameter, info.symmetry.transforms(4).tolist()]
     for v in variants:
-        made = v.made and [context.mesh_key(v.path), study.align]
+        made = v.made and [context.made_key(v.made, v.object, v.path), study.align]
         key = context.cache.key(
-            "rq3", inputs[v.object], v.object, v.fault, made, v.repaired and study.options, study.seed
+            "rq3",
+            inputs[v.object],
+            v.object,
+            v.fault,
+            made,
+            v.repaired and [study.fit, study.learn],
+            study.seed,
+            context.backend_key,
         )
-        work.append((key, partial(_try, setting, v)))
-    trials = dict(zip(variants, context.steps("Meshes", _Trial, work), strict=True))
+        work.append((key, (v,)))
+    trials = dict(zip(variants, context.steps("Meshes", _Trial, _try, work), strict=True))
 
     groups: dict[tuple[str, bool], list[_Variant]] = {}
     for variant in variants:

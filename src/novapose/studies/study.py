@@ -6,9 +6,10 @@ import msgspec
 
 from novapose.io.outputs import Outputs
 from novapose.io.text import table_text
-from novapose.jobs.options import Progress, silently
+from novapose.jobs.workers import HERE, Workers
+from novapose.progress import Progress, silently
 from novapose.studies.cache import FOLDER, Cache
-from novapose.studies.config import Study
+from novapose.studies.config import MODELS, Study
 
 _TITLES = {"rq1": "Poses without CAD models", "rq2": "Meshes against the truth", "rq3": "Poses from faulty meshes"}
 _NAMES = (
@@ -29,11 +30,14 @@ class _Finished(msgspec.Struct):
     content: str
 
 
-def run_study(study: Study, out: Path, progress: Progress = silently) -> list[dict[str, str | int | float | None]]:
+def run_study(
+    study: Study, out: Path, progress: Progress = silently, workers: Workers = HERE
+) -> list[dict[str, str | int | float | None]]:
     """Returns the summary table. With nothing changed, in the inputs or in the outputs, nothing is done."""
     outputs = Outputs(out, _NAMES)
     cache = Cache(outputs)
     sources = [study.data, study.models, study.sizes, study.detections, *(method.models for method in study.methods)]
+    sources += [name for key in MODELS if (name := getattr(study, key)) and Path(name).is_dir()]
     paths = [Path(source) for source in sources if source is not None]
     key = cache.key(study, cache.content(paths)) if all(path.exists() for path in paths) else ""
     finished = cache.get(key, _Finished) if key else None
@@ -46,7 +50,7 @@ def run_study(study: Study, out: Path, progress: Progress = silently) -> list[di
     from novapose.studies.no_cad import study_no_cad
     from novapose.studies.robustness import study_robustness
 
-    context = Context(Setting(study), cache, progress)
+    context = Context(Setting(study), cache, progress, workers)
     if study.question == "rq1":
         findings = study_no_cad(context, outputs)
     else:

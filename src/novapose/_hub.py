@@ -1,0 +1,55 @@
+"""Files of pretrained models, from a folder or from the Hugging Face hub. No code is fetched or run."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from novapose._extras import optional
+from novapose.errors import InputError
+
+
+def model_folder(name: str, patterns: Sequence[str], extra: str = "neural") -> Path:
+    """The folder `name`, or else a download of the files of the hub model `name` that match the patterns."""
+    if (folder := Path(name).expanduser()).is_dir():
+        return folder
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
+        raise InputError(f"{name}: no such folder; name a model's folder, or a hub model such as owner/name")
+    hub, errors = optional("huggingface_hub", extra), optional("huggingface_hub.errors", extra)
+    try:
+        return Path(hub.snapshot_download(name, allow_patterns=list(patterns)))
+    except errors.GatedRepoError as error:
+        raise InputError(
+            f"{name}: this model is gated; accept its licence on its hub page, then log in with `hf auth login`"
+        ) from error
+    except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled) as error:
+        raise InputError(
+            f"{name}: not a folder here, and it cannot be fetched from the model hub ({type(error).__name__}); "
+            "check the name and the network, or download it elsewhere and name its folder"
+        ) from error
+
+
+@contextmanager
+def loading(name: object, kind: str) -> Iterator[None]:
+    """Give one message for whatever a wrong or damaged folder makes a library raise."""
+    try:
+        with enough_memory():
+            yield
+    except InputError:
+        raise
+    except Exception as error:
+        detail = str(error).strip().partition("\n")[0]
+        raise InputError(f"{name}: cannot be loaded as {kind} ({detail}); check the folder and its files") from error
+
+
+@contextmanager
+def enough_memory() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        text = str(error).lower()
+        if isinstance(error, MemoryError) or any(words in text for words in ("out of memory", "allocate memory")):
+            raise InputError(
+                "the model ran out of memory; use a device with more, or a smaller --batch or --render-size"
+            ) from error
+        raise

@@ -1,0 +1,71 @@
+"""`novapose generate`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from novapose.cli import common
+from novapose.cli.common import given, progress, use_threads
+from novapose.cli.mesh import checked_out
+from novapose.cli.shared import GENERATOR_OPTIONS, taking
+from novapose.errors import InputError, naming
+
+_METHODS = "fuse, zero123, stable-zero123, magic123, dreamfusion-sd, dreamfusion-if, or an installed generator."
+
+
+@taking(GENERATOR_OPTIONS)
+def generate(
+    method: Annotated[str, Option(help=_METHODS)],
+    out: Annotated[Path, Option(help="The mesh to write: GLB, OBJ or PLY.")],
+    source: Annotated[
+        Path | None, Argument(metavar="[IMAGE]", help="A photo; for fuse, a scene folder or a bag.")
+    ] = None,
+    mask: Annotated[
+        Path | None, Option(help="By default the photo's transparency or plain background, or masks/.")
+    ] = None,
+    depth: Annotated[
+        Path | None, Option(help="The photo's depth, which makes the mesh metric. Needs --camera.")
+    ] = None,
+    camera: common.CameraFile = None,
+    depth_scale: common.DepthScale = None,
+    elevation: Annotated[float | None, Option(help="Degrees from which the photo looks down on the object.")] = None,
+    work: Annotated[Path | None, Option(help="For previews and the checkpoint. By default beside the mesh.")] = None,
+    threads: common.Threads = None,
+    **options: Any,
+) -> None:
+    """Make a closed, textured mesh from an image, a prompt or RGB-D views."""
+    from novapose.generation import generate
+    from novapose.io.cameras import read_camera
+    from novapose.io.images import read_depth
+    from novapose.io.mesh_export import write_mesh
+    from novapose.io.photos import masked, read_photo
+    from novapose.io.recording import read_recording
+    from novapose.jobs.fuse import fuse
+
+    use_threads(threads)
+    checked_out(out)
+    if method.lower() == "fuse":
+        if source is None:
+            raise InputError("fuse needs a scene folder or a bag")
+        model = fuse(
+            read_recording(source, camera, depth_scale), str(mask) if mask else None, options["seed"] or 0, progress
+        )
+        model.export(out)
+        print(f"{model.note} Wrote {out}, in metres.")
+        return
+    if depth is not None and (camera is None or source is None):
+        raise InputError("depth belongs to an image and needs its intrinsics; give the image and --camera")
+    frame = cut = None
+    if source is not None:
+        photo = read_photo(source, read_camera(camera) if camera else None, mask)
+        frame, cut = photo.frame, masked(photo, source)
+        if depth is not None:
+            metres = read_depth(depth, depth_scale)
+            with naming(depth):
+                frame = replace(frame, depth=metres)
+    work = work or out.with_name(f"{out.stem}-work")
+    made = generate(method, frame, cut, work=work, progress=progress, **given(elevation=elevation, **options))
+    write_mesh(out, made.mesh)
+    print(f"Wrote {out}, {'in metres' if made.metric else 'at an arbitrary scale'}.")

@@ -1,0 +1,1 @@
+"""Meshes from diffusion priors, by score distillation. It needs the `neural` extra."""

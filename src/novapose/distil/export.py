@@ -1,0 +1,46 @@
+"""A closed, textured mesh from a field."""
+
+import numpy as np
+import torch
+import torch.nn.functional as functional
+
+from novapose.distil.field import Field
+from novapose.errors import InputError
+from novapose.geometry.arrays import Array
+from novapose.geometry.mesh import Mesh
+from novapose.geometry.transforms import scaling
+from novapose.shape.fuse import Volume, surface
+from novapose.shape.texture import baked
+
+_FACES, _TEXTURE = 12_000, 1024
+
+
+@torch.no_grad()
+def mesh_of(field: Field, threshold: float = 5.0, resolution: int = 256, metres_per_unit: float | None = None) -> Mesh:
+    """Its surface at a density, found in a grid of `resolution` cells along the box around it. z is up."""
+    grids, side = field.cpu().grids(), field.side
+    level = threshold + np.log(-np.expm1(-threshold))  # softplus undone
+    inside = (grids.density.view(side, side, side) - level).masked_fill(
+        field.blob < field.blob[0, side // 2, side // 2], -99
+    )
+    nodes = (inside > 0).nonzero()
+    if len(nodes) == 0:
+        densest = float(functional.softplus(inside.max() + level))
+        raise InputError(
+            f"the field is empty: its greatest density is {densest:.3g}, under the threshold of {threshold:g}; "
+            "lower the threshold, or run more steps"
+        )
+    low, high = (nodes.amin(0) - 2).clamp(min=0).tolist(), (nodes.amax(0) + 2).clamp(max=side - 1).tolist()
+    box = inside[tuple(slice(a, b + 1) for a, b in zip(low, high, strict=True))]
+    times = max(round(resolution / max(box.shape)), 1)
+    fine = functional.interpolate(
+        box[None, None], [(n - 1) * times + 1 for n in box.shape], mode="trilinear", align_corners=True
+    )
+    cell = 2 * field.bound / (side - 1)
+    shape = surface(Volume(-fine[0, 0].numpy(), np.array(low) * cell - field.bound, cell / times))
+
+    def colours_at(points: Array, normals: Array) -> Array:
+        chunks = torch.tensor(points, dtype=torch.float32).split(100_000)
+        return (torch.cat([grids.look(*grids.cells(chunk))[0] for chunk in chunks]) * 255).numpy()
+
+    return baked(shape, colours_at, _FACES, _TEXTURE).transformed(scaling(metres_per_unit or 1.0))

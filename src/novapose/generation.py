@@ -1,0 +1,125 @@
+"""A mesh from an image or a prompt: by score distillation, or by a generator that another package provides."""
+
+import os
+from collections.abc import Callable
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+from numpy.typing import ArrayLike
+
+from novapose._extras import need_neural
+from novapose.distil.recipe import Effort, Guidance, Recipe, recipes
+from novapose.errors import InputError
+from novapose.geometry.arrays import Array
+from novapose.geometry.frame import Frame
+from novapose.geometry.mesh import Mesh
+from novapose.io.outputs import Outputs
+from novapose.perceive.cutout import Cutout
+from novapose.progress import Progress, silently
+
+if TYPE_CHECKING:
+    from novapose.priors.denoiser import TextPrior, ViewPrior
+
+GROUP = "novapose.generators"
+Generator = Callable[[Array | None, str | None, int], Any]  # RGBA image, prompt and seed
+
+
+class Generated(NamedTuple):
+    mesh: Mesh
+    metric: bool  # whether it is in metres; else its scale is arbitrary
+
+
+def checked_method(name: str) -> str:
+    known = [*recipes(), *entry_points(group=GROUP).names]
+    if name not in known and name.lower() not in known:
+        raise InputError(f"unknown generator {name!r}; use one of {', '.join(known)}")
+    return name if name in known else name.lower()
+
+
+def generate(
+    method: str | Generator,
+    frame: Frame | None = None,
+    mask: ArrayLike | None = None,
+    *,
+    prompt: str | None = None,
+    seed: int = 0,
+    work: str | os.PathLike[str] | None = None,
+    view_prior: "ViewPrior | None" = None,
+    text_prior: "TextPrior | None" = None,
+    progress: Progress = silently,
+    **effort: Any,
+) -> Generated:
+    """Make a closed, textured mesh. If the frame has depth, a recipe's mesh is metric.
+
+    Args:
+        method: a recipe, the name of an installed generator, or a function of an RGBA image, a prompt and a seed.
+        work: a folder for previews and for the checkpoint that a rerun resumes from.
+        view_prior, text_prior: in place of those that the recipe would load.
+        effort: `steps`, `minutes` and the other fields of `Effort`.
+    """
+    if (frame is None) != (mask is None):
+        raise InputError("give both the frame and its mask, or neither")
+    if isinstance(method, str) and (method := checked_method(method)) not in recipes():
+        method = entry_points(group=GROUP)[method].load()
+    if not isinstance(method, str):
+        image = None if frame is None or mask is None else Cutout.of(frame, mask, 0.85).rgba(512)
+        return Generated(_as_mesh(method(image, prompt, seed)), False)
+    try:
+        recipe, settings = recipes()[method], msgspec.convert(effort, Effort)
+    except msgspec.ValidationError as error:
+        raise InputError(str(error)) from error
+    if recipe.reference is not None and frame is None:
+        raise InputError(f"{method} needs an image of the object")
+    if recipe.text is not None and not (prompt or "").strip():
+        raise InputError(f"{method} needs a prompt that describes the object")
+    need_neural()
+    from novapose.distil.export import mesh_of
+    from novapose.distil.loop import CHECKPOINT, PREVIEW, Distillation
+    from novapose.distil.objective import Objective
+    from novapose.distil.target import target_of
+    from novapose.priors.denoiser import chosen_device
+
+    device, recipe = chosen_device(settings.device), _with_models(recipe, settings)
+    folder = None if work is None else Outputs(Path(work), [CHECKPOINT, PREVIEW])
+    target = (
+        None
+        if recipe.reference is None or frame is None or mask is None
+        else target_of(frame, mask, recipe, settings.elevation)
+    )
+    view_prior, text_prior = view_prior or _prior(recipe.view, device), text_prior or _prior(recipe.text, device)
+    run = Distillation(Objective(recipe, settings, device, target, prompt, view_prior, text_prior), seed, folder)
+    for _ in progress(run.percents(), "Distilling", 100):
+        pass
+    scale = run.progress.metres_per_unit
+    return Generated(mesh_of(run.field, settings.threshold, settings.resolution, scale), scale is not None)
+
+
+def _with_models(recipe: Recipe, effort: Effort) -> Recipe:
+    named = (("view", recipe.view, effort.view_model), ("text", recipe.text, effort.text_model))
+    changes = {
+        part: msgspec.structs.replace(guidance, model=name) for part, guidance, name in named if guidance and name
+    }
+    return msgspec.structs.replace(recipe, **changes)
+
+
+def _prior(guidance: Guidance | None, device: Any) -> Any:
+    from novapose.priors.text import DeepFloyd, StableDiffusion
+    from novapose.priors.zero123 import Zero123
+
+    if guidance is None:
+        return None
+    if guidance.kind in ("sd", "if"):
+        return (StableDiffusion if guidance.kind == "sd" else DeepFloyd)(guidance.model, device)
+    return Zero123(guidance.model, device, stable=guidance.kind == "stable-zero123")
+
+
+def _as_mesh(result: Any) -> Mesh:
+    from novapose.io.meshes import from_trimesh, read_mesh
+
+    if isinstance(result, str | os.PathLike):
+        return read_mesh(Path(result))
+    if not isinstance(result, Mesh) and not hasattr(result, "visual"):
+        raise InputError(f"a generator must return a trimesh or the path of a mesh file, not {type(result).__name__}")
+    return result if isinstance(result, Mesh) else from_trimesh(result, {})

@@ -1,0 +1,1 @@
+"""FoundationPose's networks, as a second refiner and scorer. They need the `foundationpose` extra."""

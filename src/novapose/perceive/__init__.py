@@ -1,0 +1,1 @@
+"""Masks and depth for images that come without them."""

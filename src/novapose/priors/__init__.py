@@ -1,0 +1,1 @@
+"""Diffusion priors behind one denoiser interface. They need the `neural` extra."""

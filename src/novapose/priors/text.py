@@ -1,0 +1,85 @@
+"""Stable Diffusion and the first stage of DeepFloyd IF."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import diffusers
+import torch
+import transformers
+from torch import Tensor
+
+from novapose._hub import loading
+from novapose.errors import InputError
+from novapose.priors.denoiser import Condition, TextPrior
+from novapose.priors.parts import image_side, load_part, load_schedule, prior_folder, resized, scaled_sample
+
+_TOKENS = 77
+
+
+class _Prompted(TextPrior):
+    """The text model is in memory only while new prompts are encoded: IF's is larger than its UNet."""
+
+    kind: ClassVar[str]
+    parts: ClassVar[tuple[str, ...]] = ("tokenizer", "text_encoder", "unet", "scheduler")
+    text_model: ClassVar[str]
+    masks_padding: ClassVar[bool]
+    unet: Any
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        self.device, self._name = device, name
+        self._folder: Path = prior_folder(name, self.parts, self.kind)
+        self._encoded: dict[str, Tensor] = {}
+        with loading(name, self.kind):
+            self.unet = load_part(diffusers.UNet2DConditionModel, self._folder / "unet", device)
+            self.schedule = load_schedule(self._folder)
+
+    @torch.no_grad()
+    def condition(self, prompts: Sequence[str]) -> Condition:
+        if new := sorted({"", *prompts} - self._encoded.keys()):
+            with loading(self._name, self.kind):
+                tokenizer = transformers.AutoTokenizer.from_pretrained(
+                    self._folder / "tokenizer", local_files_only=True, trust_remote_code=False
+                )
+                model = load_part(getattr(transformers, self.text_model), self._folder / "text_encoder", self.device)
+            texts = [text.lower().strip() for text in new]
+            tokens = tokenizer(
+                texts, padding="max_length", max_length=_TOKENS, truncation=True, return_tensors="pt"
+            ).to(self.device)
+            states = model(tokens.input_ids, attention_mask=tokens.attention_mask if self.masks_padding else None)[0]
+            self._encoded.update(zip(new, states.float(), strict=True))
+        return Condition(torch.stack([self._encoded[prompt] for prompt in prompts]))
+
+    def unconditional(self, like: Condition) -> Condition:
+        return self.condition([""] * len(like.context))
+
+    def noise(self, z: Tensor, t: Tensor, condition: Condition) -> Tensor:
+        # IF's further channels are a variance.
+        return (
+            self.unet(z.to(self.unet.dtype), t, condition.context.to(self.unet.dtype)).sample[:, : z.shape[1]].float()
+        )
+
+
+class StableDiffusion(_Prompted):
+    kind, text_model, masks_padding = "Stable Diffusion", "CLIPTextModel", False
+    parts = (*_Prompted.parts, "vae")
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        super().__init__(name, device)
+        with loading(name, self.kind):
+            self.vae = load_part(diffusers.AutoencoderKL, self._folder / "vae", device)
+
+    def encode(self, images: Tensor, rng: torch.Generator) -> Tensor:
+        return scaled_sample(self.vae, resized(images, image_side(self.unet, self.vae)), rng)
+
+
+class DeepFloyd(_Prompted):
+    kind, text_model, masks_padding = "DeepFloyd IF", "T5EncoderModel", True
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        super().__init__(name, device)
+        if self.unet.config.in_channels != 3:
+            raise InputError(f"{name}: its UNet does not take RGB pixels, so it is not the first stage of DeepFloyd IF")
+
+    def encode(self, images: Tensor, rng: torch.Generator) -> Tensor:
+        return resized(images, self.unet.config.sample_size)

@@ -1,0 +1,1 @@
+"""The relative pose of two colour photos of an object."""
