@@ -88,3 +88,10 @@ class Command:
 @pytest.fixture
 def cli(capsys):
     return Command(capsys)
+
+
+@pytest.fixture(scope="session")
+def zero123_folder(tmp_path_factory):
+    from tests import tiny_models
+
+    return tiny_models.zero123(tmp_path_factory.mktemp("zero123"))

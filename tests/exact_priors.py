@@ -4,14 +4,17 @@ For images x_k of equal chance, z = √ᾱ·x + √(1 − ᾱ)·ε has the poste
 """
 
 import itertools
+from dataclasses import replace
 from functools import cache, cached_property
 
 import cv2
 import numpy as np
 import torch
 import torch.nn.functional as functional
+from scipy.spatial import KDTree
 
 from novapose import Frame
+from novapose.distil.recipe import recipes
 from novapose.geometry.camera import intrinsics
 from novapose.geometry.orbit import orbit_rotation
 from novapose.geometry.remesh import simplified
@@ -27,10 +30,6 @@ SIDE = 32
 @cache
 def subject(size):
     """The toy with this longest side, and few faces."""
-    from dataclasses import replace
-
-    from scipy.spatial import KDTree
-
     full = toy()
     light = simplified(full, 3000)
     light = replace(light, colours=full.colours[KDTree(full.vertices).query(light.vertices)[1]])
@@ -66,7 +65,9 @@ class Exact:
     def basis(self):
         """The images in their principal components, which hold all but a trace of how they differ."""
         flat = self.images.flatten(1)
-        axes = torch.linalg.eigh(torch.cov(flat[:: 1 + len(flat) // 4000].T))[1][:, -256:]
+        with torch.random.fork_rng():
+            torch.manual_seed(0)
+            axes = torch.pca_lowrank(flat[:: 1 + len(flat) // 4000], 256)[2]
         return flat.mean(0), axes, (flat - flat.mean(0)) @ axes
 
     def ideal(self, z, t, log_chances):
@@ -149,8 +150,6 @@ class ExactText(Exact, TextPrior):
 
 def exact_inputs(name):
     """For a recipe: the true mesh, and the arguments of `novapose.generate` that stand for its input and priors."""
-    from novapose.distil.recipe import recipes
-
     recipe = recipes()[name]
     cameras, inputs = recipe.cameras, {"prompt": "a toy duck"} if recipe.text else {}
     elevations = [int(limit) for limit in cameras.elevation]

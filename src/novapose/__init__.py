@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from novapose.pose.estimate import Status as Status
     from novapose.pose.register import register as register
     from novapose.pose.track import Tracker as Tracker
+    from novapose.relative import RelativePose as RelativePose
+    from novapose.relative import Relator as Relator
+    from novapose.relative import relative_pose as relative_pose
 
 # Names load on first use, so that the command's help does not wait for NumPy and Numba.
 _HOMES = {
@@ -35,6 +38,9 @@ _HOMES = {
     "foundationpose": "jobs.options",
     "generate": "generation",
     "pick": "perceive.pick",
+    "RelativePose": "relative",
+    "Relator": "relative",
+    "relative_pose": "relative",
     "register": "pose.register",
     "set_threads": "_threads",
 }

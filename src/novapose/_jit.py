@@ -23,12 +23,16 @@ def cache_folder() -> Path:
     return Path(os.environ.get("NOVAPOSE_CACHE") or platformdirs.user_cache_dir("novapose"))
 
 
+def _path(module: str) -> Path:
+    return _PACKAGE.joinpath(*module.split(".")[1:])
+
+
 @cache
 def source_stamp(module: str) -> str:
     """A hash of a module's source and of all the package's modules that it imports."""
-    source = _PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py").read_bytes()
-    imported = re.findall(rb"^from (novapose\.[\w.]+) import", source, re.MULTILINE)
-    stamps = "".join(source_stamp(name.decode()) for name in imported)
+    source = _path(module).with_suffix(".py").read_bytes()
+    imports = re.findall(r"^from (novapose\.[\w.]+) import (\w*)", source.decode(), re.MULTILINE)
+    stamps = "".join(source_stamp(f"{name}.{first}" if _path(name).is_dir() else name) for name, first in imports)
     return hashlib.sha256(source + stamps.encode()).hexdigest()[:16]
 
 

@@ -7,13 +7,14 @@ from typing import Annotated
 
 import typer
 
-from novapose.cli import data, evaluate, generate, mesh, poses
+from novapose.cli import data, evaluate, generate, mesh, poses, relative
 from novapose.cli.common import group
 from novapose.errors import InputError
 
 app = group("The 6D pose of any object, with no CAD model and no GPU.")
-for command in (poses.demo, poses.run, poses.dataset, generate.generate, data.convert, data.study):
+for command in (poses.demo, poses.run, poses.dataset, generate.generate, relative.relpose, data.convert, data.study):
     app.command()(command)
+evaluate.app.command("relpose")(relative.evaluate)
 app.add_typer(evaluate.app, name="eval")
 app.add_typer(mesh.app, name="mesh")
 

@@ -41,11 +41,11 @@ def read_photo_mask(path: Path, photo: Path, shape: tuple[int, int]) -> Array:
     """A mask that has the size of the photo as it is stored, and not as it is shown, is turned like it."""
     mask = read_mask(path) if path.suffix.lower() == ".npy" else as_mask(_upright(open_picture(path)))
     if mask.shape != shape and mask.shape[::-1] == shape:
-        turned = Image.fromarray(mask)
+        turned = Image.fromarray(mask.view(np.uint8))
         turned.getexif()[ExifTags.Base.Orientation] = (
             open_picture(photo, decode=False).getexif().get(ExifTags.Base.Orientation, 1)
         )
-        mask = np.asarray(_upright(turned))
+        mask = np.asarray(_upright(turned)) > 0
     return mask
 
 

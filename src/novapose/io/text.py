@@ -94,6 +94,8 @@ def _rounded(cell: object, digits: int = 6) -> object:
 
 def cell_text(value: object) -> str:
     """A value as a table for people shows it."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name}: {cell_text(entry)}" for name, entry in value.items()) + "}"
     if isinstance(value, list):
         return f"[{', '.join(map(cell_text, value))}]"
     return "-" if value is None else str(_rounded(value, 5))

@@ -46,7 +46,7 @@ class _Cluster(Workers):
         futures = {
             self._client.submit(work, *task, pure=False, resources=needs): index for index, task in enumerate(tasks)
         }
-        for future in self._distributed.as_completed(futures):
+        for future in self._distributed.as_completed(futures, loop=self._client.loop):
             try:
                 yield futures.pop(future), future.result()
             except self._distributed.KilledWorker as error:

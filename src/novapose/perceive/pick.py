@@ -19,6 +19,7 @@ from novapose.shape.keyframe import filled
 _WORK_SIDE = 640  # pixels; larger frames are picked in a smaller copy
 _REACH = 0.4  # metres around a click in which its object lies
 _STEP = 0.025  # of the depth; a larger step between neighbours divides two things
+_LEAST_GROUND = 0.08  # of the window
 _RAISED = 1.6  # tolerances above the plane
 _HUE, _DARK, _BRIGHT = 0.16, 0.45, 0.2  # differences of log colour from the plane's that are no shadow or sheen
 _SHADE = 0.2  # by how much more a shadow's hue may differ, for each unit of its darkness
@@ -52,6 +53,8 @@ def _heights(window: _Window, ground: Array) -> tuple[Array, Array] | None:
         (rows - window.K[1, 2]) / window.K[1, 1] * plane[1] + plane[2]
     )[:, None]
     heights = ((slopes * window.depth + plane[3]) / tolerance).astype(F)
+    if np.mean(known & (np.abs(heights) < 1)) < _LEAST_GROUND:  # a flat side of the object itself
+        return None
     return plane, np.where(known, heights - _smooth(heights, known & (np.abs(heights) < 1.5), 8), np.nan)
 
 
@@ -222,7 +225,12 @@ def _native(frame: Frame, click: Array, box: Array | None) -> Array:
     found = np.zeros(rgb.shape[:2], np.uint8)
     mask = None if heights is None else _on_plane(window, *heights, allowed)
     found[region] = 255 * (
-        allowed & (_by_colour(window, allowed, box is not None) if mask is None or not mask.any() else mask)
+        allowed
+        & (
+            _by_colour(window, allowed, box is not None)
+            if mask is None or (box is not None and not mask.any())
+            else mask
+        )
     )
     return cv2.resize(found, frame.shape[::-1]) > 127
 

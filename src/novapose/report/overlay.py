@@ -37,10 +37,10 @@ def label(image: Array, text: str, at: tuple[int, int], colour: tuple[int, int, 
     cv2.putText(image, text, (x, y), font, 0.42, colour, 1, cv2.LINE_AA)
 
 
-def overlay(frame: Frame, objects: Iterable[Drawn]) -> Array:
+def overlay(frame: Frame, objects: Iterable[Drawn], scale: float | None = None) -> Array:
     """An RGB picture. The axes x, y and z are red, green and blue, and start at the middle of the box."""
-    scale = min(_MOST_WIDTH / frame.shape[1], 1.0)
-    image = cv2.resize(frame.rgb, None, fx=scale, fy=scale) if scale < 1 else frame.rgb.copy()
+    scale = scale or min(_MOST_WIDTH / frame.shape[1], 1.0)
+    image = cv2.resize(frame.rgb, None, fx=scale, fy=scale) if scale != 1 else frame.rgb.copy()
     missing = 0
     for name, bounds, estimate in objects:
         if estimate.T_cam_obj is None:

@@ -1,0 +1,105 @@
+import shutil
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+import novapose as nv
+from novapose.geometry.render import render
+from novapose.geometry.transforms import scaling
+from novapose.io.mesh_export import write_mesh
+from novapose.simulate.shapes import box, plain, printed
+from novapose.simulate.spoil import without_depth_on
+from tests import tiny_models
+from tests.scenes import add, floating, rows_of, view
+
+
+def iou(a, b):
+    return np.count_nonzero(a & b) / np.count_nonzero(a | b)
+
+
+def middle(mask):
+    return np.argwhere(mask).mean(axis=0)[::-1].round().tolist()
+
+
+def test_a_click_or_a_box_gives_the_mask(video, duck):
+    frame, mask, _ = video[0]
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    corners = (left - 3, top - 3, left + width + 3, top + height + 3)
+    for shown in (frame, without_depth_on(frame, mask), replace(frame, depth=None)):
+        assert iou(nv.pick(shown, click=middle(mask)), mask) > 0.7 and iou(nv.pick(shown, box=corners), mask) > 0.7
+    frame, mask, _ = floating(duck, 0)
+    assert iou(nv.pick(frame, click=middle(mask)), mask) > 0.8
+
+
+def test_a_thin_object_is_picked_by_its_colour_and_a_miss_is_named():
+    frame, mask, _ = view(plain(box((0.14, 0.02, 0.002)), (30, 30, 160)), 60, 50)
+    assert iou(nv.pick(frame, click=middle(mask)), mask) > 0.7
+    for click, cause in (((20, 220), "no object"), ((400, 10), "not a pixel")):
+        with pytest.raises(nv.InputError, match=cause):
+            nv.pick(frame, click=click)
+
+
+def test_a_model_is_found_with_no_mask(duck_model, video):
+    assert iou(nv.find(duck_model, video[0][0]), video[0][1]) > 0.9
+    assert nv.find(duck_model, view(printed(box((0.1, 0.07, 0.1)), (235, 190, 40)))[0]) is None
+
+
+def test_runs_with_no_mask_file(cli, scene, duck, video, tmp_path):
+    shutil.rmtree(scene / "masks")
+    assert "--click" in cli.refused("run", scene, "--out", tmp_path / "out")
+    cli("run", scene, "--click", "{},{}".format(*middle(video[0][1])), "--out", tmp_path / "out")
+    assert cli.json("eval", "poses", tmp_path / "out", scene, "--anchor")["add_m_mean"] < 0.003
+    write_mesh(tmp_path / "duck.ply", duck.transformed(scaling(1000)))
+    cli("run", scene, "--mesh", tmp_path / "duck.ply", "--out", tmp_path / "out")
+    assert add(duck, np.loadtxt(tmp_path / "out" / "ob_in_cam" / "5.txt"), video[5][2]) < 0.01
+
+
+@pytest.fixture
+def snapshot(duck, tmp_path):
+    frame, mask, truth = view(duck, -90, 15)
+    Image.fromarray(frame.rgb).save(tmp_path / "photo.jpg", quality=95)
+    np.savetxt(tmp_path / "K.txt", frame.K)
+    return (
+        [
+            "run",
+            tmp_path / "photo.jpg",
+            "--click",
+            "{},{}".format(*middle(mask)),
+            "--camera",
+            tmp_path / "K.txt",
+            "--out",
+            tmp_path / "out",
+        ],
+        frame,
+        mask,
+        truth,
+    )
+
+
+def test_one_photo_and_a_size(cli, snapshot, duck, tmp_path):
+    (command, frame, mask, truth), size = snapshot, np.ptp(duck.bounds, axis=0).max()
+    cli(*command, "--size", size)
+    model, T = nv.Model.load(tmp_path / "out" / "model.glb"), np.loadtxt(tmp_path / "out" / "ob_in_cam" / "photo.txt")
+    assert (
+        np.ptp(model.mesh.bounds, axis=0).max() == pytest.approx(size)
+        and np.linalg.norm(T[:3, 3] - truth[:3, 3]) < 0.05
+    )
+    assert iou(render(model.mesh, T, frame.K, frame.shape).mask, mask) > 0.75
+    write_mesh(tmp_path / "duck.glb", duck.transformed(scaling(7)))
+    cli(*command, "--size", size, "--mesh", tmp_path / "duck.glb")
+    assert add(duck, np.loadtxt(tmp_path / "out" / "ob_in_cam" / "photo.txt"), truth) < 0.2
+
+
+def test_one_photo_and_a_depth_model(cli, snapshot, tmp_path):
+    command = [*snapshot[0], "--depth-model", tiny_models.depth_anything(tmp_path / "metric")]
+    cli(*command)
+    assert (
+        "scale is estimated" in cli.err and "scale is estimated" in nv.Model.load(tmp_path / "out" / "model.glb").note
+    )
+    assert float(rows_of(tmp_path / "out" / "poses.csv")[0]["z"]) == pytest.approx(2, abs=0.3)
+    cli(*command, "--size", 0.16)
+    assert float(rows_of(tmp_path / "out" / "poses.csv")[0]["z"]) == pytest.approx(0.5, abs=0.12)
+    assert "relative depth" in cli.refused(*command[:-1], tiny_models.depth_anything(tmp_path / "relative", "relative"))
