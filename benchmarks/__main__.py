@@ -5,7 +5,19 @@ from importlib import import_module
 from novapose import InputError
 from novapose.cli.common import print_table, use_threads
 
-NAMES = ("peer", "robustness", "tracking", "no_cad", "meshes", "scaling", "assembly")
+NAMES = (
+    "peer",
+    "robustness",
+    "tracking",
+    "no_cad",
+    "meshes",
+    "two_view",
+    "distillation",
+    "inputs",
+    "scaling",
+    "long_run",
+    "assembly",
+)
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="NOVAPOSE_DATA names the folder of the data.")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"all, or any of: {', '.join(NAMES)}. By default peer.")

@@ -9,39 +9,20 @@ import tempfile
 
 from benchmarks.common import Rows
 
+_ARITHMETIC = r"\bv?(?:fn?m(?:add|sub)\d+|mul|add|sub|div)"
+
 
 def _count() -> None:
     from novapose import Model
-    from novapose.pose import refine, search, solver
+    from novapose.pose import refine, samples, search
     from novapose.pose.warm import warm_up
     from novapose.simulate.shapes import toy
 
     warm_up(Model.from_mesh(toy(), units="m"))
-    from novapose.pose import compare, lighting, patch, terms
-
-    for kernel in (
-        search._fit_points,
-        solver.accumulate,
-        patch.project,
-        lighting.predict_colours,
-        compare.compare_colours,
-        terms.depth_rows,
-        refine._refine,
-    ):
+    for kernel in (search._fit_points, refine._refine, samples.draw_views):
         text = "".join(kernel.inspect_asm().values())
-        wide, single = (
-            len(re.findall(rf"\bv?(?:fn?m(?:add|sub)\d+|mul|add|sub|div){kind}\b", text)) for kind in ("p[sd]", "s[sd]")
-        )
-        print(
-            json.dumps(
-                {
-                    "kernel": kernel.__name__,
-                    "vector": wide,
-                    "scalar": single,
-                    "wide registers": "ymm" in text or "zmm" in text,
-                }
-            )
-        )
+        wide, single = (len(re.findall(_ARITHMETIC + kind, text)) for kind in (r"p[sd]\b.*[yz]mm", r"s[sd]\b"))
+        print(json.dumps({"kernel": kernel.__name__, "on 256 bits or more": wide, "scalar": single}))
 
 
 def rows() -> Rows:

@@ -39,8 +39,8 @@ def data(name: str, split: str = "test") -> DataSet:
     return read_dataset(DATA / name, split)
 
 
-def cases(name: str) -> Iterator[Case]:
-    for shot in data(name).shots:
+def cases(name: str, split: str = "test") -> Iterator[Case]:
+    for shot in data(name, split).shots:
         frame = shot.frame()
         for target in shot.targets:
             yield Case(target.object, frame, None if target.mask is None else target.read_mask(frame), target.truth())
@@ -73,7 +73,7 @@ def auc(errors: Iterable[float]) -> float:
 
 def share(flags: Iterable[bool]) -> str:
     flags = list(flags)
-    return f"{np.mean(flags):.1%} ({sum(flags)} of {len(flags)})"
+    return f"{sum(flags) / max(len(flags), 1):.1%} ({sum(flags)} of {len(flags)})"
 
 
 def timed(work: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[Any, float]:
@@ -85,12 +85,20 @@ def ms(seconds: Iterable[float], quantile: float = 0.5) -> float:
     return round(float(np.quantile(list(seconds), quantile)) * 1000, 1)
 
 
+# A child starts with its parent's peak memory, so a small launcher stands between.
+_LAUNCHER = """
+import os, subprocess, sys, time
+began = time.perf_counter()
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
+print(status, time.perf_counter() - began, usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10))
+"""
+
+
 def process(*arguments: object, **environment: str) -> tuple[float, int]:
     """Seconds and peak megabytes of Python with these arguments."""
-    began = time.perf_counter()
-    command, quiet = [sys.executable, *map(str, arguments)], subprocess.DEVNULL
-    child = subprocess.Popen(command, env=os.environ | environment, stdout=quiet, stderr=quiet)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise InputError(f"{' '.join(command)} failed")
-    return round(time.perf_counter() - began, 2), usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10)
+    command = [sys.executable, "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
+    ended = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=True)
+    status, seconds, megabytes = ended.stdout.split()
+    if int(status):
+        raise InputError(f"{' '.join(command[3:])} failed: {ended.stderr}")
+    return round(float(seconds), 2), int(megabytes)

@@ -67,7 +67,7 @@ class Exact:
         flat = self.images.flatten(1)
         with torch.random.fork_rng():
             torch.manual_seed(0)
-            axes = torch.pca_lowrank(flat[:: 1 + len(flat) // 4000], 256)[2]
+            axes = torch.pca_lowrank(flat[:: 1 + len(flat) // 4000], min(256, len(flat)))[2]
         return flat.mean(0), axes, (flat - flat.mean(0)) @ axes
 
     def ideal(self, z, t, log_chances):

@@ -10,11 +10,12 @@ from novapose.geometry.arrays import Array
 from novapose.geometry.camera import backproject
 from novapose.geometry.frame import Frame
 from novapose.geometry.plane import depth_tolerance, dominant_plane
+from novapose.geometry.render import render
 from novapose.geometry.units import METRES_PER_UNIT
 from novapose.io.meshes import read_mesh_and_extras
 from novapose.io.model_file import KEY
 from novapose.model import Model
-from novapose.pose.detect import connected_regions, regions, shown_at, thinned
+from novapose.pose.detect import connected_regions, regions, thinned
 from novapose.pose.follow import Sighting, follow_near, sighting
 from novapose.pose.palette import Palette, bins
 from novapose.pose.register import UnusableMask, gather_evidence
@@ -25,6 +26,7 @@ from novapose.pose.track import first_palette
 _FINDABLE = (0.03, 1.5)  # metres across
 _LIGHTS = np.multiply.outer(np.linspace(0.45, 1.25, 9), [[[1.0, 1, 1]], [[1.1, 1, 0.85]], [[0.9, 1, 1.15]]])
 _PLANES, _MOST_STANDING = 2, 12
+_OCCLUDING = 0.08  # diameters
 _LEAST_CHANCE, _CERTAIN = 0.65, 0.99
 
 
@@ -81,4 +83,8 @@ def find(model: Model, frame: Frame) -> Array | None:
                 most, best = chance, found.T_cam_obj
         if most > _CERTAIN:
             break
-    return None if best is None else shown_at(prepared, frame, best)
+    if best is None:
+        return None
+    drawn = render(model.mesh, best, frame.K, frame.shape)
+    nearer = np.zeros(frame.shape) if frame.depth is None else frame.depth
+    return drawn.mask & ~((nearer > 0) & (nearer < drawn.depth - _OCCLUDING * model.diameter))

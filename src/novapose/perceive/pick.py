@@ -20,6 +20,8 @@ _WORK_SIDE = 640  # pixels; larger frames are picked in a smaller copy
 _REACH = 0.4  # metres around a click in which its object lies
 _STEP = 0.025  # of the depth; a larger step between neighbours divides two things
 _LEAST_GROUND = 0.08  # of the window
+_LEAST_CUT = 30  # pixels
+_COMMON = 0.03  # of an object's pixels, for a colour to be its own
 _RAISED = 1.6  # tolerances above the plane
 _HUE, _DARK, _BRIGHT = 0.16, 0.45, 0.2  # differences of log colour from the plane's that are no shadow or sheen
 _SHADE = 0.2  # by how much more a shadow's hue may differ, for each unit of its darkness
@@ -145,7 +147,14 @@ def _on_plane(window: _Window, plane: Array, heights: Array, allowed: Array) -> 
     solid |= _over_the_same_ground(window, plane, raised & body, solid) if solid.any() else False
     # Sensors wear an object's edge down and leave holes in it; its colours reach to its true outline.
     others = _morphed(_morphed(raised & ~solid, cv2.MORPH_OPEN, 2), cv2.MORPH_DILATE, 1) & ~solid
-    near = (holes & body) | (missing & _morphed(solid, cv2.MORPH_DILATE, 6)) | _morphed(solid, cv2.MORPH_DILATE, 3)
+    colours = bins(window.rgb & 0xE0)
+    own = np.bincount(colours[solid], minlength=4096) > _COMMON * solid.sum()
+    near = (
+        (own[colours] & _morphed(solid, cv2.MORPH_DILATE, 8))
+        | (holes & body)
+        | (missing & _morphed(solid, cv2.MORPH_DILATE, 6))
+        | _morphed(solid, cv2.MORPH_DILATE, 3)
+    )
     mask = _without_holes(
         _morphed(
             (solid | (unlike & near) | (holes & body & _morphed(solid, cv2.MORPH_CLOSE, 10))) & ~others,
@@ -192,6 +201,7 @@ def _by_colour(window: _Window, allowed: Array, boxed: bool) -> Array:
     cv2.setRNGSeed(0)
     cv2.grabCut(rgb, labels, None, None, None, 3, cv2.GC_INIT_WITH_MASK)
     mask = _without_holes(_part_at(labels % 2 == 1, seed), 0.02 * labels.size)  # type: ignore[arg-type]
+    mask &= mask.sum() > _LEAST_CUT  # no more than the click itself
     return cv2.resize(mask * np.uint8(255), allowed.shape[::-1]) > 127
 
 
@@ -224,14 +234,9 @@ def _native(frame: Frame, click: Array, box: Array | None) -> Array:
     heights, allowed = _heights(window, ~allowed[region] | (box is None)), allowed[region]
     found = np.zeros(rgb.shape[:2], np.uint8)
     mask = None if heights is None else _on_plane(window, *heights, allowed)
-    found[region] = 255 * (
-        allowed
-        & (
-            _by_colour(window, allowed, box is not None)
-            if mask is None or (box is not None and not mask.any())
-            else mask
-        )
-    )
+    if mask is None or not mask.any():
+        mask = _by_colour(window, allowed, box is not None)
+    found[region] = 255 * (mask & allowed)
     return cv2.resize(found, frame.shape[::-1]) > 127
 
 

@@ -40,7 +40,7 @@ def thinned(frame: Frame) -> Callable[[], Frame]:
     return partial(replace, frame, rgb=small(frame.rgb), depth=depth, K=intrinsics(fx, fy, cx, cy))
 
 
-def shown_at(model: Prepared, frame: Frame, T_cam_obj: Array) -> Array:
+def _shown_at(model: Prepared, frame: Frame, T_cam_obj: Array) -> Array:
     """The pixels of the frame that show the model at a pose."""
     hull = Mesh(model.hull.vertices * model.diameter + model.centre, model.hull.faces)
     drawn = render(hull, T_cam_obj, frame.K, frame.shape).depth
@@ -59,7 +59,7 @@ def regions(
     if np.count_nonzero(likely) < _LEAST_PIXELS:
         return
     for T_cam_obj in others:
-        own = shown_at(model, frame, T_cam_obj)
+        own = _shown_at(model, frame, T_cam_obj)
         likely &= cv2.dilate(own.view(np.uint8), None) == 0
     yield from connected_regions(model, frame, likely, most)
 

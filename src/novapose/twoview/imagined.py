@@ -33,7 +33,7 @@ def hemisphere(count: int) -> Array:
     return np.column_stack([np.arcsin(n / count - 1), np.pi * n * (np.sqrt(5) - 1) % (2 * np.pi)])
 
 
-def best_roll(cost: Callable[[float], float]) -> float:
+def _best_roll(cost: Callable[[float], float]) -> float:
     """In radians, by three rounds within ±48°."""
     costs: dict[float, float] = {}
     best = 0.0
@@ -85,7 +85,7 @@ class Imaginer:
         return float(np.radians(best)), misfit(best)
 
     def upright(self, cutout: Cutout) -> Cutout:
-        return cutout.rolled(best_roll(lambda angle: self.elevation(cutout.rolled(angle).rgba(), 1)[1]))
+        return cutout.rolled(_best_roll(lambda angle: self.elevation(cutout.rolled(angle).rgba(), 1)[1]))
 
 
 def _misfit(T_b_a: Array, a: Array, b: Array) -> float:
@@ -95,4 +95,4 @@ def _misfit(T_b_a: Array, a: Array, b: Array) -> float:
     for _ in range(3):
         weights = 1 / (1 + left**2 / 4)
         left = gaps - terms @ np.linalg.lstsq(terms * weights[:, None], gaps * weights, rcond=None)[0]
-    return float(np.mean(left**2 / (1 + left**2)))
+    return float(np.log(0.2 + np.quantile(np.abs(left), 0.6)))

@@ -16,14 +16,14 @@ from novapose.pose.score import logistic
 from novapose.priors.denoiser import ViewPrior, joined
 from novapose.twoview.balloon import FILL, Balloon
 from novapose.twoview.descriptors import GRID, SIDE, Described
-from novapose.twoview.imagined import Imaginer, best_roll, hemisphere
+from novapose.twoview.imagined import Imaginer, hemisphere
 from novapose.twoview.lifted import match_balloons
 from novapose.twoview.loss import Anchors, Candidate, Encoded, Loss, Scores
 from novapose.twoview.matches import Matcher
 from novapose.twoview.options import RelativeOptions, Turn
 
 _NEAR, _FAR = np.radians(45), np.radians(145)  # pruning merges the views nearer the reference, and drops the farther
-_ROUTES = {"sift": (40, 12), "loftr": (400, 120)}  # matches from which a pair is easy, and moderate; our own choice
+_ROUTES = {"sift": (24, 12), "loftr": (400, 120)}  # matches from which a pair is easy, and moderate; our own choice
 _ITERATIONS, _RATES, _MOST_STEP = 4, np.array([1400, 1400, 1]), np.array([4, 4, 0.2])  # degrees, degrees, distance
 
 
@@ -148,14 +148,9 @@ class TwoSide:
 
     def _by_loss(self, query: Cutout, anchors: Anchors, steps: Sequence[int], start: float, method: str) -> Turn:
         seed, reuse = self._options.seed, self._options.wants("reuse")
+        query = self._imaginer.upright(query) if self._options.in_plane else query
         scores = Scores(self._losses(anchors, query, steps, seed), reuse=reuse)
         best = searched(scores, start)
-        if self._options.in_plane:
-            query = query.rolled(
-                best_roll(lambda angle: self._losses(anchors, query.rolled(angle), steps, seed, 1)[0].at(best))
-            )
-            scores = Scores(self._losses(anchors, query, steps, seed), reuse=reuse)
-            best = searched(scores, best[0])
         found = refined(self._losses(anchors, query, steps, seed + 1, 1)[0], best)
         # How far the best loss is under that of any viewpoint 35° away, in standard deviations of all of them.
         values, turns = np.array(list(scores.known.values())), orbit_rotation(*np.radians(list(scores.known)).T)
