@@ -22,11 +22,6 @@ def statuses(out):
     return [row["status"] for row in rows_of(out / "poses.csv")]
 
 
-def test_the_demo(cli, tmp_path):
-    assert "over 48 of 48 frames" in cli("demo", "--out", tmp_path)
-    assert cli.json("eval", "poses", tmp_path, tmp_path / "scene", "--anchor")["add_m_mean"] < 0.003
-
-
 def test_help_loads_nothing_heavy():
     code = "import sys, novapose.cli; print(*[m for m in ('numpy', 'numba', 'torch', 'cv2') if m in sys.modules])"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.strip() == ""

@@ -1,5 +1,6 @@
 """The `novapose` command: argument parsing and printing. Each command imports its work only when it runs."""
 
+import io
 import logging
 import os
 import sys
@@ -42,6 +43,8 @@ class _Notes(logging.Handler):
 def main(arguments: list[str] | None = None) -> None:
     # The matrices here are small, and a BLAS thread that spins between them takes a core from the kernels.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # names may hold more than the terminal's encoding does
     log = logging.getLogger("novapose")
     log.handlers, log.propagate = [_Notes()], False
     log.setLevel(logging.INFO)

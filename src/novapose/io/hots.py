@@ -15,7 +15,7 @@ from novapose.io.meshes import MESH_SUFFIXES, only_mesh
 from novapose.io.outputs import safe_name
 from novapose.io.records import DataSet, Instance, ObjectInfo, Shot
 from novapose.io.sizes import Sizes, read_sizes
-from novapose.io.text import read_table
+from novapose.io.text import read_table, whole
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,11 @@ def _class_names(path: Path) -> dict[int, str]:
     names = {}
     for line, (number, name) in read_table(path, ("ID", "Instance")):
         with naming(f"{path}, line {line}"):
-            if not number.isdecimal():
-                raise InputError(f"the ID must be a whole number, got {number!r}")
-            names[int(number)] = safe_name(name)
+            try:
+                key = whole(number)
+            except ValueError:
+                raise InputError(f"the ID must be a whole number, got {number!r}") from None
+            names[key] = safe_name(name)
     return names
 
 

@@ -14,7 +14,7 @@ from novapose.geometry.units import MM
 from novapose.io.demo import OBJECT
 from novapose.io.files import child, listing, write_text
 from novapose.io.records import DataSet
-from novapose.io.text import number, read_data, read_matrix, read_table, yaml_text
+from novapose.io.text import number, read_data, read_matrix, read_table, whole, yaml_text
 
 _COLUMNS = ("scene_id", "im_id", "obj_id", "score", "R", "t", "time")
 _YAML = (".yml", ".yaml")
@@ -73,7 +73,7 @@ def _read_csv(path: Path) -> list[Result]:
     for line, (*ids, score, R, t, seconds) in read_table(path, _COLUMNS):
         with naming(f"{path}, line {line}"):
             try:
-                scene, image, object_id = map(_whole, ids)
+                scene, image, object_id = map(whole, ids)
                 rotation, shift = (np.array([number(word) for word in cell.split()]) for cell in (R, t))
                 T, rank = transform(rotation.reshape(3, 3), shift.reshape(3) * MM), number(score)
                 if not math.isfinite(rank):
@@ -83,10 +83,6 @@ def _read_csv(path: Path) -> list[Result]:
                 raise InputError("expected three ids, a score, 9 numbers for R, 3 for t, and a time") from None
             results.append(result._replace(T_cam_obj=_rigid(T)))
     return results
-
-
-def _whole(word: str) -> int:
-    return int(word.removesuffix(".0").removesuffix(".00"))
 
 
 def _read_yaml(path: Path) -> list[Result]:

@@ -20,12 +20,26 @@ T = TypeVar("T")
 
 SMALL = 1 << 20  # bytes; the limit for a matrix or a settings file
 _MAX_YAML = 64 << 20
+_CHOICES = ("question", "fit", "backend", "schedule", "segmenter", "align", "noise", "units", "mesh_units")
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
 def number(word: str) -> float:
     """A number as a program or a spreadsheet writes it, with a decimal point or a decimal comma."""
     return float(word.replace(",", ".").replace("−", "-"))
+
+
+def whole(word: str) -> int:
+    """A whole number, which a spreadsheet may have given decimals."""
+    if not number(word).is_integer():
+        raise ValueError(word)
+    return int(number(word))
+
+
+def setting(key: str, value: Any) -> tuple[str, Any]:
+    """An entry of a settings file, with its key and any choice among words in one spelling."""
+    key = key.lower().replace("-", "_")
+    return key, value.lower() if key in _CHOICES and isinstance(value, str) else value
 
 
 def read_matrix(path: Path, size: int) -> Array:
@@ -49,7 +63,9 @@ def matrix_text(matrix: Array) -> str:
 
 def read_table(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
     """The line number and these columns of each row. A file with no header has just them, in this order."""
-    lines = read_text(path).splitlines()
+    lines = read_text(path).splitlines(keepends=True)
+    if not any(line.strip() for line in lines):
+        raise InputError(f"{path}: the file is empty; expected the columns {', '.join(columns)}")
 
     def plain(name: str) -> str:
         return re.sub(r"[\s_-]", "", name.lower())

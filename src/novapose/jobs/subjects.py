@@ -14,7 +14,7 @@ from novapose.io.files import child
 from novapose.io.images import read_mask
 from novapose.io.outputs import safe_name
 from novapose.io.recording import Recording
-from novapose.io.text import read_data
+from novapose.io.text import read_data, setting
 from novapose.jobs.options import ModelOptions
 from novapose.model import Model
 from novapose.pose.register import gather_evidence
@@ -55,7 +55,7 @@ def read_objects_file(path: Path, shared: Settings) -> dict[str, Settings]:
                 raise InputError("expected a table for each object, such as [mug] followed by its settings")
             if safe_name(name).lower() in _RESERVED or [other.lower() for other in tables].count(name.lower()) > 1:
                 raise InputError("this name is taken by another object or output; choose another")
-            entries = {key.lower().replace("-", "_"): value for key, value in table.items()}
+            entries = dict(setting(key, value) for key, value in table.items())
             entries |= {"object_size": entries.pop("size")} if "size" in entries else {}
             for key in ("mesh", "mask"):
                 if isinstance(entries.get(key), str):

@@ -8,7 +8,7 @@ import msgspec
 from novapose.errors import InputError, naming
 from novapose.evaluate.align import Method
 from novapose.evaluate.perturb import Noise
-from novapose.io.text import read_data
+from novapose.io.text import read_data, setting
 from novapose.jobs.options import ModelOptions
 
 MODELS = ("view_model", "text_model", "networks")  # folders, or else names on the hub
@@ -70,10 +70,7 @@ def _located(table: Any, folder: Path, data: str) -> Any:
         return [_located(entry, folder, data) for entry in table]
     if not isinstance(table, dict):
         return table
-    entries = {
-        key.lower().replace("-", "_"): value if key == "prompts" else _located(value, folder, data)
-        for key, value in table.items()
-    }
+    entries = dict(setting(k, v if k == "prompts" else _located(v, folder, data)) for k, v in table.items())
     paths = {key: text.replace("\\", "/") for key in _PATHS if isinstance(text := entries.get(key), str)}
     paths |= {key: text for key in MODELS if isinstance(text := entries.get(key), str) and (folder / text).is_dir()}
     return entries | {key: str(folder / text.replace("{data}", data)) for key, text in paths.items()}
@@ -90,7 +87,7 @@ def read_study(path: Path, overrides: dict[str, Any]) -> Study:
     entries = _located(table, path.parent, str(data)) | overrides
     with naming(path):
         try:
-            study = msgspec.convert(entries | {"question": str(entries.get("question")).lower()}, Study)
+            study = msgspec.convert(entries, Study)
         except msgspec.ValidationError as error:
             raise InputError(f"{error}; the settings are listed in docs/studies.md") from error
         if len({method.label for method in study.sources}) < len(study.sources):
