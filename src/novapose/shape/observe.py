@@ -25,6 +25,7 @@ _LEAST_HEIGHT = 0.02  # above the plane, of something too thin to show in depth
 _LEAST_DEPTH = 0.08  # the share of the mask that must have depth, for depth to be used
 _FILLED_TRUST = 0.3  # of depth that was filled in
 _FLAT_TRUST = 0.8  # of depth that the plane gives
+_GAP = 15  # pixels
 _RIM_SLOPE, _RIM_REACH = 1.0, 12.0  # the second in pixels
 THINNEST, _THIN = 0.04, 0.12  # how far behind a seen surface the object is solid: for sure, and away from its edge
 
@@ -82,6 +83,9 @@ def observe(evidence: Evidence) -> Observation:
     if not evidence.given:  # a black gripper has no depth; nor has an edge's shadow, but that is narrow
         hiding |= cv2.morphologyEx((depth == 0).view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8)) > 0
     hiding = cv2.morphologyEx((hiding & ~mask).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    if not evidence.given:  # a gap in a tracker's own mask is a hole only where depth sees through it
+        gaps = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, np.ones((_GAP, _GAP), np.uint8)) > 0
+        hiding |= gaps & (depth < front + _BESIDE * width)
     hiding = cv2.morphologyEx(hiding | mask, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)) > 0
     trust = np.maximum(measured, cv2.blur(measured.astype(F), (5, 5)) * 2)  # small holes are as good as seen
     trust = np.clip(trust, _FLAT_TRUST if flat else _FILLED_TRUST, 1)
