@@ -23,6 +23,7 @@ _FALLBACK_WEIGHT = 0.04  # of what is only guessed, against about 1 for a view
 _FREE_WEIGHT = 0.25  # of a view's vote that a cell outside its silhouette is empty
 _LEAST_PART = 0.05  # of the largest part's volume
 _QUORUM = 5  # from this many views on, it takes two to carve a cell, so that one wrong mask cannot
+_TIDY_BLUR = 1.3  # cells
 _TOTAL, _WEIGHT, _CARVED, _CARVED_TWICE, _CLAIMED = range(5)
 
 
@@ -47,10 +48,11 @@ def empty_volume(keyframes: Sequence[Keyframe], floor: Array | None) -> Volume:
     return Volume(np.full(np.ceil((high - low) / cell).astype(int) + 7, _BAND, F), low - 3 * cell, cell)
 
 
-def fused(volume: Volume, keyframes: Sequence[Keyframe], slack: float = 0.0) -> Volume:
+def fused(volume: Volume, keyframes: Sequence[Keyframe], slack: float, *, tidy: bool = False) -> Volume:
     """The surface that the keyframes saw; elsewhere, what they or `volume` take as solid and none saw through.
 
     A view carves only what lies `slack` times its noise within empty space, so that thin walls survive.
+    With `tidy` and enough views, what hardly any of them measured is smoothed: their rims leave spikes there.
     """
     sums = np.zeros((5, *volume.distances.shape), F)
     sums[_CARVED], sums[_CARVED_TWICE], sums[_CLAIMED] = -_BAND, -_BAND, volume.distances
@@ -58,9 +60,13 @@ def fused(volume: Volume, keyframes: Sequence[Keyframe], slack: float = 0.0) -> 
         projection = (keyframe.K @ (keyframe.T_key_obj @ volume.T_obj_grid)[:3]).astype(F)
         _integrate(projection, F(keyframe.focal), F(volume.cell), F(slack * keyframe.noise), keyframe.maps, sums)
     fallback = np.maximum(sums[_CARVED if len(keyframes) < _QUORUM else _CARVED_TWICE], sums[_CLAIMED])
-    return volume._replace(
-        distances=(sums[_TOTAL] + F(_FALLBACK_WEIGHT) * fallback) / (sums[_WEIGHT] + F(_FALLBACK_WEIGHT))
-    )
+    distances = (sums[_TOTAL] + F(_FALLBACK_WEIGHT) * fallback) / (sums[_WEIGHT] + F(_FALLBACK_WEIGHT))
+    if tidy and len(keyframes) >= _QUORUM:
+        from scipy.ndimage import gaussian_filter
+
+        doubt = np.clip(F(1.5) - sums[_WEIGHT], 0, 1)
+        distances += doubt * (gaussian_filter(distances, _TIDY_BLUR, radius=3) - distances)
+    return volume._replace(distances=distances)
 
 
 @helper

@@ -80,12 +80,9 @@ def observe(evidence: Evidence) -> Observation:
     front = filled(front, mask)
 
     hiding = (depth < 0) | ((depth > 0) & (depth < front + _BESIDE * width) & (height > 2 * tolerance))
-    if not evidence.given:  # a black gripper has no depth; nor has an edge's shadow, but that is narrow
-        hiding |= cv2.morphologyEx((depth == 0).view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8)) > 0
     hiding = cv2.morphologyEx((hiding & ~mask).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-    if not evidence.given:  # a gap in a tracker's own mask is a hole only where depth sees through it
-        gaps = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, np.ones((_GAP, _GAP), np.uint8)) > 0
-        hiding |= gaps & (depth < front + _BESIDE * width)
+    if not evidence.given:
+        hiding |= _gaps(mask, depth) & (depth < front + _BESIDE * width)
     hiding = cv2.morphologyEx(hiding | mask, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)) > 0
     trust = np.maximum(measured, cv2.blur(measured.astype(F), (5, 5)) * 2)  # small holes are as good as seen
     trust = np.clip(trust, _FLAT_TRUST if flat else _FILLED_TRUST, 1)
@@ -96,6 +93,17 @@ def observe(evidence: Evidence) -> Observation:
     keyframe = Keyframe(transform(crop.R_crop_cam), crop.focal, maps, rgb, noise)
     support = np.append(plane[:3] @ crop.R_crop_cam, plane[3]) if resting and plane is not None else None
     return Observation(keyframe, support, width, evidence.hidden_side(width) is not None, bool(flat))
+
+
+def _gaps(mask: Array, depth: Array) -> Array:
+    """Where a tracker's own mask may have missed the object: its narrow gaps, and bays with no depth.
+
+    A black gripper has no depth; nor has an edge's shadow, but that is narrow.
+    """
+    own = mask.view(np.uint8)
+    narrow = cv2.morphologyEx(own, cv2.MORPH_CLOSE, np.ones((_GAP, _GAP), np.uint8))
+    bays = cv2.fillConvexPoly(np.zeros_like(own), cv2.convexHull(cv2.findNonZero(own)), 1)
+    return narrow | (bays & cv2.morphologyEx((depth == 0).view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8)))
 
 
 def _filled_depth(depth: Array, measured: Array) -> Array:

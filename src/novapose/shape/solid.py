@@ -43,7 +43,7 @@ class Knowledge:
 
     def mesh(self) -> Mesh:
         volume = empty_volume([*self.real, *self.guessed], self.floor)
-        volume = fused(fused(volume, self.guessed, _GUESS_SLACK), self.real, _REAL_SLACK)
+        volume = fused(fused(volume, self.guessed, _GUESS_SLACK), self.real, _REAL_SLACK, tidy=True)
         shape = surface(volume if self.floor is None else above(volume, self.floor))
         colours, seen = painted(shape.vertices, shape.vertex_normals, 2 * volume.cell, self.real, self.guessed)
         return replace(shape, colours=colours, seen=seen)
