@@ -55,16 +55,20 @@ def _exact() -> Rows:
         for _ in range(40)
     ]
     references = [shot(elevation, azimuth) for elevation, azimuth in ((15, 100), (32, 233), (47, 61), (24, 287))]
-    for drift, methods in ((0, ("two-side", "light")), (40, ("two-side", "id-pose", "e2vg"))):
+    for name, prior, methods in (
+        ("exact denoiser", ExactZero123(), ("two-side", "light")),
+        ("degraded, samples err apart", ExactZero123(40), ("two-side", "id-pose", "e2vg")),
+        ("degraded, samples share its bias", ExactZero123(40, biased=True), ("two-side", "id-pose", "e2vg")),
+    ):
         for method in methods:
-            options, turns = {"priors": [ExactZero123(drift)], "matcher": "sift", "sets": 1, "batch": 64}, []
+            options, turns = {"priors": [prior], "matcher": "sift", "sets": 1, "batch": 64}, []
             for index, reference in enumerate(references):
                 relator = Relator([reference[:2]], method=method, **options)
                 turns += [
                     pair_errors(relator.estimate(*q[:2]).T_query_ref, reference[2], q[2])[1] for q in views[index::4]
                 ]
             row = {
-                "work": f"exact denoiser, drift {drift} degrees, {method}",
+                "work": f"{name}, {method}",
                 "within 30": share(turn < 30 for turn in turns),
             }
             yield row | {"within 15": share(turn < 15 for turn in turns)}

@@ -57,18 +57,21 @@ def drawn(elevation, azimuth, side=SIDE):
 
 
 @cache
-def _known():
-    orbits = [(e, a) for e in range(-5, 90, STEP) for a in range(0, 360, STEP)]
+def _known(lowest):
+    orbits = [(e, a) for e in range(lowest, 90, STEP) for a in range(0, 360, STEP)]
     return torch.tensor(orbits).float(), _thumbnails(torch.stack([drawn(*orbit) for orbit in orbits]))
 
 
 class ExactZero123(ViewPrior):
-    """With `drift`, it is off by up to so many degrees at a gap of 180°, in a way that depends on both views."""
+    """With `drift`, it is off by up to so many degrees at a gap of 180°, in a way that depends on both views.
+
+    A sampled view draws an error of that size for itself, or else, if `biased`, shares that of the denoiser.
+    """
 
     schedule, device = Schedule.latent(), torch.device("cpu")
 
-    def __init__(self, drift=0.0):
-        self.drift = drift
+    def __init__(self, drift=0.0, *, biased=False, lowest=-5):
+        self.drift, self.biased, self.lowest = drift, biased, lowest
 
     def encode(self, images, rng):
         return functional.adaptive_avg_pool2d(images, SIDE) * 2 - 1
@@ -77,17 +80,18 @@ class ExactZero123(ViewPrior):
         return functional.interpolate(z / 2 + 0.5, (256, 256), mode="bicubic").clamp(0, 1)
 
     def embed(self, images):
-        orbits, thumbnails = _known()
+        orbits, thumbnails = _known(self.lowest)
         signals = self.encode(images, None)
         return Condition(orbits[torch.cdist(_thumbnails(signals), thumbnails).argmin(1)], signals)
 
-    def condition(self, embedded, vectors):
+    def condition(self, embedded, vectors, rng=None):
         down, sine, cosine, _ = vectors.unbind(1)
         source = embedded.context
         target = source + torch.stack([-down, torch.atan2(sine, cosine)], 1).rad2deg()
         gap = ((target - source).norm(dim=1, keepdim=True) / 180).detach()
+        phases = source.sum(1, keepdim=True) * torch.tensor([0.731, 1.377]) + target.detach().deg2rad().flip(1)
         errors = torch.sin(
-            source.sum(1, keepdim=True) * torch.tensor([0.731, 1.377]) + target.detach().deg2rad().flip(1)
+            phases if rng is None or self.biased else torch.rand(phases.shape, generator=rng) * 2 * np.pi
         )
         return embedded._replace(context=target + self.drift * gap * errors)
 
@@ -95,7 +99,7 @@ class ExactZero123(ViewPrior):
         return like
 
     def noise(self, z, t, condition):
-        place = torch.stack([condition.context[:, 0].clamp(-5, 84.9), condition.context[:, 1]], 1) / STEP
+        place = torch.stack([condition.context[:, 0].clamp(self.lowest, 84.9), condition.context[:, 1]], 1) / STEP
         first, (up, around) = (
             place.detach().floor().int().tolist(),
             (place - place.detach().floor()).T[..., None, None, None],
@@ -109,8 +113,8 @@ class ExactZero123(ViewPrior):
 
     def imagine(self, embedded, vectors, steps, rng):
         """What sampling converges to, drawn at full size."""
-        targets = self.condition(embedded.pick([0] * len(vectors)), vectors).context.clamp(
-            min=torch.tensor([-20, -999]), max=torch.tensor([89, 999])
+        targets = self.condition(embedded.pick([0] * len(vectors)), vectors, rng).context.clamp(
+            min=torch.tensor([max(self.lowest - 15, -89), -999]), max=torch.tensor([89, 999])
         )
         return torch.stack([drawn.__wrapped__(*target, 256) for target in targets.tolist()]) / 2 + 0.5
 

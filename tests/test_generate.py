@@ -64,6 +64,16 @@ def test_an_image_recipe_recovers_the_object_unmirrored(name):
     assert is_closed(mesh) and voxel_iou(mesh, truth) > max(0.7, voxel_iou(mesh, mirrored) + 0.05)
 
 
+def test_overflow_is_retried_and_a_broken_prior_is_refused(monkeypatch):
+    inputs = exact_inputs("dreamfusion-if")[1]
+    prior, factors = inputs["text_prior"], iter([np.inf, np.nan, 1, 1])
+    guided = prior.guided
+    monkeypatch.setattr(prior, "guided", lambda *arguments: guided(*arguments) * next(factors, np.nan))
+    assert np.isfinite(nv.generate("dreamfusion-if", steps=2, **inputs, **QUICK).mesh.vertices).all()
+    with pytest.raises(nv.InputError, match="not finite"):
+        nv.generate("dreamfusion-if", steps=2, **inputs, **QUICK)
+
+
 def test_a_text_recipe_makes_the_object():
     truth, inputs = exact_inputs("dreamfusion-if")
     assert evaluate_mesh(nv.generate("dreamfusion-if", steps=700, **inputs, **QUICK).mesh, truth).scores.iou > 0.55

@@ -1,11 +1,15 @@
+import json
+import shutil
+
 import huggingface_hub
 import numpy as np
 import pytest
 import torch
 import transformers
 
-from novapose import InputError, _extras
+from novapose import Frame, InputError, _extras
 from novapose._hub import enough_memory
+from novapose.perceive.monocular import estimated_depth
 from novapose.priors.schedule import Schedule
 from novapose.priors.text import DeepFloyd, StableDiffusion
 from novapose.priors.zero123 import Zero123
@@ -130,6 +134,46 @@ def test_wrong_folders_are_named(tmp_path, zero123_folder):
     next((folder / "unet").glob("*.safetensors")).write_bytes(b"damaged")
     with pytest.raises(InputError, match="cannot be loaded as Stable Diffusion"):
         StableDiffusion(str(folder), CPU)
+
+
+def test_t5s_own_vocabulary_and_a_missing_one(tmp_path):
+    prior = DeepFloyd(str(tiny_models.deep_floyd(tmp_path, spiece=True)), CPU)
+    assert not torch.equal(*prior.condition(["a duck", "a view"]).context)
+    (tmp_path / "tokenizer" / "spiece.model").unlink()
+    with pytest.raises(InputError, match=r"vocabulary|cannot be loaded"):
+        prior.condition(["another"])
+
+
+def test_an_interrupted_download_is_completed(monkeypatch, tmp_path):
+    whole, part = tiny_models.deep_floyd(tmp_path / "whole"), tmp_path / "part"
+    shutil.copytree(whole, part)
+    for path in (whole / "text_encoder").glob("*.safetensors"):
+        path.unlink()
+    encoder = transformers.T5EncoderModel.from_pretrained(part / "text_encoder", variant="fp16")
+    shutil.rmtree(part / "text_encoder")
+    encoder.save_pretrained(whole / "text_encoder", variant="fp16", max_shard_size="2KB")
+    shutil.copytree(whole / "text_encoder", part / "text_encoder", ignore=shutil.ignore_patterns("*-00002-of-*"))
+
+    def download(_, allow_patterns):
+        for path in (path for pattern in allow_patterns for path in whole.glob(pattern)):
+            shutil.copy(path, part / path.relative_to(whole))
+        return part
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    assert DeepFloyd("owner/model", CPU).condition(["a duck"]).context.isfinite().all()
+
+
+def test_code_in_a_models_folder_is_never_run(monkeypatch, tmp_path):
+    config = tiny_models.depth_anything(tmp_path) / "config.json"
+    own = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config", "AutoModelForDepthEstimation": "own.Model"}}
+    config.write_text(json.dumps(json.loads(config.read_text()) | own))
+    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    monkeypatch.setattr("builtins.input", lambda *_: "y")
+    with pytest.raises(InputError, match="cannot be loaded"):
+        estimated_depth(
+            Frame(np.zeros((32, 32, 3), np.uint8), None, [[30, 0, 16], [0, 30, 16], [0, 0, 1]]), str(tmp_path)
+        )
+    assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from novapose.io.pairs import paper_queries, read_pairs
 from novapose.io.photos import read_photo
 from novapose.priors.zero123 import Zero123
 from novapose.twoview import matches
-from novapose.twoview.imagined import Imaginer, hemisphere
+from novapose.twoview.imagined import Imaginer, lattice
 from novapose.twoview.options import RelativeOptions
 from novapose.twoview.two_side import pruned
 from tests.exact_views import ExactZero123, cutout_of, shot, speckled
@@ -33,10 +33,10 @@ def errors(reference, query, **options):
 
 def test_the_papers_frame_and_lattice():
     np.testing.assert_allclose(
-        np.degrees(hemisphere(64)[[0, 1, -1]]), [[0, 199.503], [0.895, 61.995], [79.858, 176.514]], atol=1e-3
+        np.degrees(lattice(64)[[0, 1, -1]]), [[0, 199.503], [0.895, 61.995], [79.858, 176.514]], atol=1e-3
     )
     np.testing.assert_allclose(orbit_rotation(0.0, 0.0), [[0, 1, 0], [0, 0, -1], [-1, 0, 0]], atol=1e-12)
-    kept, merged = pruned(hemisphere(64), np.radians(30))
+    kept, merged = pruned(lattice(64), np.radians(30))
     assert 35 <= kept.sum() + 1 <= 45 and merged > 0
 
 
@@ -73,6 +73,11 @@ def test_elevation_and_roll_come_from_generated_views():
 def test_each_diffusion_method_with_an_exact_denoiser(method):
     turn, shift, pose = errors(shot(25, 100), shot(48, 253, distance=3.2), method=method, **EXACT)
     assert turn < 15 and shift < 15 and pose.method == method
+
+
+def test_cameras_below_the_object():
+    options = EXACT | {"priors": [ExactZero123(lowest=-50)], "views": 12}
+    assert errors(shot(-35, 100), shot(-25, 230), method="two-side", below=True, **options)[0] < 15
 
 
 def test_in_plane_rotation_of_the_query():

@@ -3,6 +3,7 @@
 import json
 
 import diffusers
+import sentencepiece
 import tokenizers
 import torch
 import transformers
@@ -73,10 +74,21 @@ def stable_diffusion(folder):
     return folder
 
 
-def deep_floyd(folder):
+def _spiece(folder):
+    (folder := folder / "tokenizer").mkdir()
+    ids = {"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1, "minloglevel": 2}
+    with (folder / "spiece.model").open("wb") as file:
+        texts = iter(["a duck side back view"] * 5)
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=texts, model_writer=file, vocab_size=16, hard_vocab_limit=False, **ids
+        )
+    (folder / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": "T5Tokenizer", "extra_ids": 0}))
+
+
+def deep_floyd(folder, spiece=False):
     torch.manual_seed(0)
     _unet(folder, 3, 6)
-    _tokenizer(folder)
+    (_spiece if spiece else _tokenizer)(folder)
     diffusers.DDPMScheduler(beta_schedule="squaredcos_cap_v2", variance_type="learned_range").save_pretrained(
         folder / "scheduler"
     )

@@ -1,5 +1,6 @@
 """Files of pretrained models, from a folder or from the Hugging Face hub. No code is fetched or run."""
 
+import errno
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -22,7 +23,9 @@ def model_folder(name: str, patterns: Sequence[str], extra: str = "neural") -> P
         raise InputError(
             f"{name}: this model is gated; accept its licence on its hub page, then log in with `hf auth login`"
         ) from error
-    except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled) as error:
+    except Exception as error:  # the hub's own errors, and those of whichever HTTP client it has
+        if getattr(error, "errno", None) == errno.ENOSPC:
+            raise
         raise InputError(
             f"{name}: not a folder here, and it cannot be fetched from the model hub ({type(error).__name__}); "
             "check the name and the network, or download it elsewhere and name its folder"

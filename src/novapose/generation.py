@@ -88,7 +88,8 @@ def generate(
         if recipe.reference is None or frame is None or mask is None
         else target_of(frame, mask, recipe, settings.elevation)
     )
-    view_prior, text_prior = view_prior or _prior(recipe.view, device), text_prior or _prior(recipe.text, device)
+    view_prior = view_prior or _prior(recipe.view, device, not settings.full_precision)
+    text_prior = text_prior or _prior(recipe.text, device, not settings.full_precision)
     run = Distillation(Objective(recipe, settings, device, target, prompt, view_prior, text_prior), seed, folder)
     for _ in progress(run.percents(), "Distilling", 100):
         pass
@@ -104,15 +105,15 @@ def _with_models(recipe: Recipe, effort: Effort) -> Recipe:
     return msgspec.structs.replace(recipe, **changes)
 
 
-def _prior(guidance: Guidance | None, device: Any) -> Any:
+def _prior(guidance: Guidance | None, device: Any, half: bool) -> Any:
     from novapose.priors.text import DeepFloyd, StableDiffusion
     from novapose.priors.zero123 import Zero123
 
     if guidance is None:
         return None
     if guidance.kind in ("sd", "if"):
-        return (StableDiffusion if guidance.kind == "sd" else DeepFloyd)(guidance.model, device)
-    return Zero123(guidance.model, device, stable=guidance.kind == "stable-zero123")
+        return (StableDiffusion if guidance.kind == "sd" else DeepFloyd)(guidance.model, device, half=half)
+    return Zero123(guidance.model, device, stable=guidance.kind == "stable-zero123", half=half)
 
 
 def _as_mesh(result: Any) -> Mesh:

@@ -129,12 +129,14 @@ class Relator:
             from novapose.twoview.two_side import TwoSide
 
             if index not in self._imagined:
-                self._imagined[index] = TwoSide(self._cutouts[index], self.priors, matcher(options.matcher), options)
+                self._imagined[index] = TwoSide(
+                    self._cutouts[index], self.priors, matcher(options.matcher, options.device), options
+                )
             pose = _pose_of(self._imagined[index].estimate(cutout))
         return replace(pose, reference=index)
 
     def _by_features(self, reference: Cutout, query: Cutout) -> RelativePose:
-        found = essential_pose(*_matches(reference, query, matcher(self._options.matcher)))
+        found = essential_pose(*_matches(reference, query, matcher(self._options.matcher, self._options.device)))
         if found is None:
             return _placed(reference, None, 0.0, "features")
         (T, agreeing), ahead = found, np.array([0, 0, query.focal / reference.focal])
@@ -176,7 +178,10 @@ def loaded_priors(options: RelativeOptions) -> "list[ViewPrior]":
 
     names = options.device.split(",") if options.device else [f"cuda:{n}" for n in range(torch.cuda.device_count())]
     devices = [chosen_device(name) for name in names] or [chosen_device(None)]
-    return [Zero123(options.view_model, device, stable=options.stable) for device in devices]
+    return [
+        Zero123(options.view_model, device, stable=options.stable, half=not options.full_precision)
+        for device in devices
+    ]
 
 
 def relative_pose(

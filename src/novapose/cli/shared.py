@@ -33,6 +33,7 @@ GENERATOR_OPTIONS = {
     "view_model": Annotated[str | None, Option(help="Zero123, by hub name or folder.")],
     "text_model": Annotated[str | None, Option(help="Stable Diffusion or DeepFloyd IF, by hub name or folder.")],
     "device": Annotated[str | None, Option(help="Of neural models: cpu, cuda, cuda:N or mps. By default the best.")],
+    "full_precision": Annotated[bool | None, Option("--full-precision", help="Do not halve the priors' on a GPU.")],
     "render_size": Annotated[int | None, Option(help="The most pixels across a distilled view.")],
     "batch": Annotated[int | None, Option(help="The most distilled views in a step.")],
     "grid": Annotated[int | None, Option(help="Cells across the field. By default 64 on a CPU, else 128.")],

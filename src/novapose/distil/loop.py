@@ -20,9 +20,11 @@ from novapose.errors import InputError
 from novapose.geometry.arrays import Array
 from novapose.io.images import picture_bytes
 from novapose.io.outputs import Outputs
+from novapose.priors.denoiser import LOSS_SCALE, NOT_FINITE
 
 CHECKPOINT, PREVIEW = "checkpoint.safetensors", "preview.png"
 _SAVE_SECONDS = 60.0
+_ATTEMPTS, _REGROWTH = 10, 1.01  # at one step; and by how much the scale of the loss recovers with each
 _RATE, _LAST_RATE = 0.02, 0.1  # Adam's, and the share of it that is left at the end
 
 _log = logging.getLogger("novapose")
@@ -46,6 +48,7 @@ class Distillation:
 
     def __init__(self, objective: Objective, seed: int = 0, folder: Outputs | None = None) -> None:
         self._objective, self._seed, self._folder = objective, seed, folder
+        self._scale = LOSS_SCALE
         recipe, effort, target = objective.recipe, objective.effort, objective.target
         grid = effort.grid or (64 if objective.device.type == "cpu" else 128)
         seen = b"" if target is None else target.rgba.tobytes() + target.view.orbits.tobytes()
@@ -77,16 +80,24 @@ class Distillation:
             self.progress.steps / self._steps, self.progress.seconds / 60 / (self._objective.effort.minutes or np.inf)
         )
 
+    def _find_gradients(self, step: float) -> None:
+        """Where half precision overflows, the loss is scaled down and other views are drawn."""
+        dice = np.random.default_rng([self._seed, self.progress.steps])
+        for _ in range(_ATTEMPTS):
+            self._optimiser.zero_grad()
+            (self._objective(self.field, step, dice) * self._scale).backward()
+            gradients = [p.grad.div_(self._scale) for p in self.field.parameters() if p.grad is not None]
+            if torch.stack([gradient.sum() for gradient in gradients]).isfinite().all():
+                self._scale = min(self._scale * _REGROWTH, LOSS_SCALE)
+                return
+            self._scale /= 4
+        raise InputError(NOT_FINITE)
+
     def _step(self) -> None:
         began, done = time.perf_counter(), self.done
         self._optimiser.param_groups[0]["lr"] = _RATE * float(np.interp(done, (0.5, 1), (1, _LAST_RATE)))
-        self._optimiser.zero_grad()
         with enough_memory():
-            dice = np.random.default_rng([self._seed, self.progress.steps])
-            self._objective(self.field, done * self._objective.recipe.steps, dice).backward()
-        for parameter in self.field.parameters():  # half precision overflows now and then
-            if parameter.grad is not None:
-                parameter.grad.nan_to_num_(0, 0, 0)
+            self._find_gradients(done * self._objective.recipe.steps)
         self._optimiser.step()
         self.progress.steps += 1
         self.progress.seconds += time.perf_counter() - began

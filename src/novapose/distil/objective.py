@@ -29,7 +29,7 @@ def distillation_loss(
         first, last = (min(int(count * value_at(limit, step)), count - 1) for limit in (guidance.t_min, guidance.t_max))
         t, noise = torch.randint(first, last + 1, (len(z),), generator=rng).to(z.device), gaussian(z, rng)
         predicted = prior.guided(prior.schedule.noised(z, noise, t), t, condition, guidance.scale)
-        gradient = ((1 - prior.schedule.at(t)) * (predicted - noise)).nan_to_num(0, 0, 0)
+        gradient = (1 - prior.schedule.at(t)) * (predicted - noise)
     return guidance.weight * (z * gradient).sum() / len(z)
 
 
@@ -45,11 +45,11 @@ class Objective:
 
     @cached_property
     def _given(self) -> Tensor:
-        """1×5×H×W: colour, alpha and depth."""
+        """1×5×H×W: colour, alpha and depth. It stays on the CPU, since MPS cannot shrink it to every size."""
         assert self.target is not None
         rgba, depth = self.target.rgba, self.target.depth
         layers = np.dstack([rgba / 255, np.zeros(rgba.shape[:2]) if depth is None else depth])
-        return torch.tensor(layers, dtype=torch.float32, device=self.device).permute(2, 0, 1)[None]
+        return torch.tensor(layers, dtype=torch.float32).permute(2, 0, 1)[None]
 
     @cached_property
     def _embedded(self) -> Condition:
@@ -75,13 +75,13 @@ class Objective:
             return []
         rendered = self._render(grids, target.view, value_at(reference.size, step), rng)
         side, weight = rendered.rays.shape[1], value_at(reference.rgb, step)
-        given = functional.interpolate(self._given[:, :4], (side, side), mode="area")
+        given = functional.interpolate(self._given[:, :4], (side, side), mode="area").to(self.device)
         opacity = rendered.rays.image(rendered.opacity).clamp(1e-5, 1 - 1e-5)
         compare = functional.binary_cross_entropy if reference.cross_entropy else functional.mse_loss
         losses = [weight * functional.mse_loss(rendered.images(), given[:, :3])]
         losses.append(value_at(reference.mask, step) * compare(opacity, given[:, 3:].clamp(0, 1)))
         if target.depth is not None:
-            depth = functional.interpolate(self._given[:, 4:], (side, side), mode="nearest-exact")
+            depth = functional.interpolate(self._given[:, 4:], (side, side), mode="nearest-exact").to(self.device)
             gaps = (rendered.rays.image(rendered.depth) - opacity * depth) * (depth > 0)
             losses.append(_DEPTH_WEIGHT * weight * gaps.abs().mean())
         return losses + (self._regularisers(rendered, step, rng, without="sparsity") if reference.regularised else [])

@@ -84,6 +84,7 @@ class Effort(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     view_model: str | None = None
     text_model: str | None = None
     device: str | None = None
+    full_precision: bool = False
     render_size: Annotated[int, msgspec.Meta(ge=8, le=1024)] | None = None
     batch: Count | None = None
     grid: Annotated[int, msgspec.Meta(ge=16, le=256)] | None = None

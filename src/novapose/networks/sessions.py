@@ -21,7 +21,7 @@ _CHUNK = 42  # hypotheses in one call of the refiner
 
 class _Network:
     def __init__(self, path: Path) -> None:
-        runtime = optional("onnxruntime", "foundationpose")
+        self._path, runtime = path, optional("onnxruntime", "foundationpose")
         options, usable = runtime.SessionOptions(), runtime.get_available_providers()
         options.intra_op_num_threads, options.log_severity_level = thread_count(), 4
         providers = [name for name in ("CUDAExecutionProvider", "CPUExecutionProvider") if name in usable]
@@ -39,7 +39,10 @@ class _Network:
     def __call__(self, pairs: list[tuple[Array, Array]], outputs: Any) -> list[Array]:
         sides = (np.ascontiguousarray(np.transpose(side, self._order)) for side in zip(*pairs, strict=True))
         with enough_memory():
-            return self._session.run(outputs, dict(zip(self._names, sides, strict=True)))
+            results = self._session.run(outputs, dict(zip(self._names, sides, strict=True)))
+        if not all(np.isfinite(result).all() for result in results):
+            raise InputError(f"{self._path}: gives values that are not finite; check the file")
+        return results
 
 
 def stepped(poses: Array, shifts: Array, turns: Array, diameter: float) -> Array:
@@ -68,7 +71,7 @@ class Networks:
     def refine(self, scene: Scene, poses: Array, iterations: int) -> Array:
         def step(chunk: Array) -> Array:
             shifts, turns = self._refiner([scene.pair(pose, 1.2, 0.001) for pose in chunk], self._steps)
-            return stepped(chunk, np.nan_to_num(shifts), np.nan_to_num(turns), scene.mesh.diameter)
+            return stepped(chunk, shifts, turns, scene.mesh.diameter)
 
         for _ in range(iterations):
             poses = np.concatenate([step(poses[start : start + _CHUNK]) for start in range(0, len(poses), _CHUNK)])

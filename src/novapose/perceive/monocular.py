@@ -31,7 +31,7 @@ def estimated_depth(frame: Frame, name: str | None = None, device: str | None = 
     if getattr(model.config, "depth_estimation_type", "metric") != "metric" or model.config.model_type == "dpt":
         raise InputError(f"{name}: gives relative depth, not metres; choose a metric model such as {DEFAULT_MODEL}")
     with torch.no_grad(), enough_memory():
-        outputs = model(processor(images=frame.rgb, return_tensors="pt").pixel_values.to(place, model.dtype))
+        outputs = model(processor(images=frame.rgb, return_tensors="pt").pixel_values.to(place))
         sizes = (
             {"source_sizes": [frame.shape]}
             if model.config.model_type == "zoedepth"

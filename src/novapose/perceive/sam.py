@@ -23,8 +23,8 @@ def _loaded(name: str) -> tuple[Any, Any]:
 
     folder = model_folder(name, WEIGHTS)
     with loading(name, "Segment Anything"):
-        processor = transformers.SamProcessor.from_pretrained(folder, local_files_only=True)
-        return processor, load_part(transformers.SamModel, folder, chosen_device(None)).float()
+        processor = transformers.SamProcessor.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
+        return processor, load_part(transformers.SamModel, folder, chosen_device(None))
 
 
 def sam_mask(

@@ -10,6 +10,9 @@ from torch import Tensor
 from novapose.errors import InputError
 from novapose.priors.schedule import Schedule, gaussian
 
+LOSS_SCALE = 1024.0  # keeps small gradients from vanishing in a network of half precision
+NOT_FINITE = "the prior gives values that are not finite; use --full-precision, or check the model's files"
+
 
 class Condition(NamedTuple):
     """For a batch: the tokens that the network attends to, and an image latent where it takes one."""

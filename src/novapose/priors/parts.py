@@ -1,5 +1,6 @@
 """Loading the subfolders of a model in diffusers' layout, one by one, so that no pipeline code is needed."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -23,25 +24,37 @@ def prior_folder(name: str, parts: Sequence[str], kind: str) -> Path:
         raise InputError(f"{name}: has no {missing[0]}/, so it is not {kind} in diffusers' layout")
     for weights in ("*.fp16*.safetensors", "*model.safetensors", "*model-*.safetensors", "*model.bin"):
         networks = [path.parent for part in parts for path in folder.glob(f"{part}/config.json")]
-        if bare := [path.name for path in networks if not [*path.glob("*.safetensors"), *path.glob("*.bin")]]:
+        if bare := [path.name for path in networks if not _has_weights(path)]:
             model_folder(name, [f"{part}/{weights}" for part in bare])
     return folder
 
 
-def precision(device: torch.device) -> torch.dtype:
-    return torch.float32 if device.type == "cpu" else torch.float16
+def _has_weights(folder: Path) -> bool:
+    """All of them: a download may have stopped between shards."""
+    names = [path.name for path in folder.iterdir() if path.suffix in (".safetensors", ".bin")]
+    shards = [int(found[1]) for name in names if (found := re.search(r"-of-(\d+)", name))]
+    return len(names) >= min(shards, default=1)
 
 
-def load_part(kind: Any, folder: Path, device: torch.device) -> Any:
-    """A frozen network. It is an error if its files lack some of its weights."""
+def load_part(kind: Any, folder: Path, device: torch.device, half: bool = False) -> Any:
+    """A frozen network, in `half` precision if it is not on the CPU. It is an error if some weights are missing."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     diffusers.logging.set_verbosity(diffusers.logging.CRITICAL)
     variant = "fp16" if any(folder.glob("*.fp16*")) else None
-    network, found = kind.from_pretrained(folder, variant=variant, local_files_only=True, output_loading_info=True)
+    # The library does the casting, since it knows which layers would overflow.
+    dtype = torch.float16 if half and device.type != "cpu" else torch.float32
+    own = (
+        {"torch_dtype": dtype}
+        if issubclass(kind, diffusers.ModelMixin)
+        else {"dtype": dtype, "trust_remote_code": False}
+    )
+    network, found = kind.from_pretrained(
+        folder, variant=variant, local_files_only=True, output_loading_info=True, **own
+    )
     if found["missing_keys"]:
         raise InputError(f"{folder}: its weights are not those of a {kind.__name__}; check the folder")
-    return torch.nn.Module.to(network, device, precision(device)).eval().requires_grad_(False)
+    return network.to(device).eval().requires_grad_(False)
 
 
 def load_schedule(folder: Path) -> Schedule:

@@ -33,14 +33,14 @@ def _projection(folder: Path) -> tuple[Tensor, Tensor]:
 
 
 class Zero123(ViewPrior):
-    def __init__(self, name: str, device: torch.device, *, stable: bool = False) -> None:
+    def __init__(self, name: str, device: torch.device, *, stable: bool = False, half: bool = True) -> None:
         """`name` is a hub model or a folder. Its files do not tell whether it is `stable`."""
         self.device, self.stable, folder = device, stable, prior_folder(name, _PARTS, "Zero123")
         with loading(name, "Zero123"):
             self.weight, self.bias = (tensor.to(device) for tensor in _projection(folder))
-            self.unet = load_part(diffusers.UNet2DConditionModel, folder / "unet", device)
-            self.vae = load_part(diffusers.AutoencoderKL, folder / "vae", device)
-            self.clip = load_part(transformers.CLIPVisionModelWithProjection, folder / "image_encoder", device)
+            self.unet = load_part(diffusers.UNet2DConditionModel, folder / "unet", device, half)
+            self.vae = load_part(diffusers.AutoencoderKL, folder / "vae", device, half)
+            self.clip = load_part(transformers.CLIPVisionModelWithProjection, folder / "image_encoder", device, half)
             self.schedule = load_schedule(folder)
         if self.unet.config.in_channels != 2 * self.vae.config.latent_channels:
             raise InputError(f"{name}: its UNet takes no conditioning image, so it is not Zero123")

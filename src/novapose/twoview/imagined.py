@@ -27,9 +27,9 @@ def tensor_of(images: Array) -> Tensor:
     return torch.tensor(images[..., :3] / np.float32(255)).permute(0, 3, 1, 2)
 
 
-def hemisphere(count: int) -> Array:
-    """count×2: elevation and azimuth on a Fibonacci lattice."""
-    n = np.arange(count, 2 * count)
+def lattice(count: int, below: bool = False) -> Array:
+    """Elevation and azimuth on a Fibonacci lattice: `count` views above the object, and about as many `below`."""
+    n = np.arange(1 if below else count, 2 * count)
     return np.column_stack([np.arcsin(n / count - 1), np.pi * n * (np.sqrt(5) - 1) % (2 * np.pi)])
 
 
@@ -80,7 +80,7 @@ class Imaginer:
             T = transform(orbit_rotation(*orbits.T), (0, 0, _RADIUS))
             return float(np.mean([_misfit(T[j] @ invert(T[i]), a, b) for i, j, a, b in pairs]))
 
-        rough = min(range(-21, 80, 10), key=misfit)
+        rough = min(range(-71 if self.options.below else -21, 80, 10), key=misfit)
         best = min(range(rough - 9, min(rough + 10, 80)), key=misfit)
         return float(np.radians(best)), misfit(best)
 

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from novapose.errors import InputError
 from novapose.geometry.arrays import Array
-from novapose.priors.denoiser import Condition, ViewPrior, joined
+from novapose.priors.denoiser import LOSS_SCALE, NOT_FINITE, Condition, ViewPrior, joined
 from novapose.twoview.imagined import tensor_of
 
 Candidate = tuple[float, float]  # elevation and azimuth, in degrees
@@ -91,6 +92,8 @@ class Loss:
                     early.append(self._prior.early(*inputs))
                 predicted = self._prior.late(early[number], *inputs)
             total += float(self._sum(terms, predicted))
+        if not np.isfinite(total):
+            raise InputError(NOT_FINITE)
         return total / float(self._weights.sum())
 
     def gradient(self, place: Array, half: int) -> Array:
@@ -98,11 +101,10 @@ class Loss:
         query = self._orbits.new_tensor(place, requires_grad=True)
         chosen = self.terms[(self.terms[:, 0] % 2 == half) | (len(self._orbits) == 1)]
         for terms in chosen.split(max(self._batch // 4, 1)):
-            self._sum(
-                terms, self._prior.noise(*self._inputs(terms, query * query.new_tensor([np.pi / 180] * 2 + [1])))
-            ).backward()
+            inputs = self._inputs(terms, query * query.new_tensor([np.pi / 180] * 2 + [1]))
+            (self._sum(terms, self._prior.noise(*inputs)) * LOSS_SCALE).backward()
         assert query.grad is not None
-        return query.grad.nan_to_num(0, 0, 0).cpu().numpy()
+        return query.grad.nan_to_num(0, 0, 0).cpu().numpy() / LOSS_SCALE  # an overflow leaves the searched place
 
 
 class Scores:

@@ -41,16 +41,19 @@ def sift(a: Array, b: Array) -> tuple[Array, Array]:
     )
 
 
-def loftr(network: Any) -> Matcher:
+def loftr(network: Any, device: Any = "cpu") -> Matcher:
     import torch
 
     @torch.no_grad()
     def match(a: Array, b: Array) -> tuple[Array, Array]:
         images = [cv2.resize(image, (_LOFTR_SIDE,) * 2) for image in (a, b)]
         found = network(
-            {f"image{k}": torch.tensor(_grey(image) / np.float32(255))[None, None] for k, image in enumerate(images)}
+            {
+                f"image{k}": torch.tensor(_grey(image) / np.float32(255), device=device)[None, None]
+                for k, image in enumerate(images)
+            }
         )
-        places = [found[f"keypoints{k}"].numpy() for k in range(2)]
+        places = [found[f"keypoints{k}"].cpu().numpy() for k in range(2)]
         on = [
             image[..., 3][tuple(at.astype(int).clip(0, _LOFTR_SIDE - 1).T[::-1])] > 127
             for image, at in zip(images, places, strict=True)
@@ -72,17 +75,21 @@ def _loftr_network() -> Any:
 
 
 @cache
-def matcher(name: Literal["auto", "loftr", "sift"]) -> Matcher:
+def matcher(name: Literal["auto", "loftr", "sift"], device: str | None = None) -> Matcher:
     """`auto` is LoFTR where its weights can be had."""
     if name == "sift":
         return sift
     try:
-        return loftr(_loftr_network())
+        network = _loftr_network()
     except InputError:
         if name == "loftr":
             raise
-    logging.getLogger("novapose").info("LoFTR is not available, so features are matched by SIFT.")
-    return sift
+        logging.getLogger("novapose").info("LoFTR is not available, so features are matched by SIFT.")
+        return sift
+    from novapose.priors.denoiser import chosen_device
+
+    place = chosen_device(device and device.partition(",")[0])
+    return loftr(network.to(place), place)
 
 
 def epipolar_gaps(T_b_a: Array, a: Array, b: Array) -> Array:

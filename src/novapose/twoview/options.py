@@ -21,6 +21,7 @@ class RelativeOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
     view_model: str = "kxic/zero123-105000"
     stable: bool = False
     device: str | None = None
+    full_precision: bool = False
     views: Count = 64
     noises: Count | None = None
     sets: Count = 5
@@ -28,6 +29,7 @@ class RelativeOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
     batch: Count = 16
     elevation: Annotated[float, msgspec.Meta(ge=-89, le=89)] | None = None
     in_plane: bool = False
+    below: bool = False
     reuse: bool | None = None
     prune: bool | None = None
     route: bool | None = None

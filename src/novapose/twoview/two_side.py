@@ -16,7 +16,7 @@ from novapose.pose.score import logistic
 from novapose.priors.denoiser import ViewPrior, joined
 from novapose.twoview.balloon import FILL, Balloon
 from novapose.twoview.descriptors import GRID, SIDE, Described
-from novapose.twoview.imagined import Imaginer, hemisphere
+from novapose.twoview.imagined import Imaginer, lattice
 from novapose.twoview.lifted import match_balloons
 from novapose.twoview.loss import Anchors, Candidate, Encoded, Loss, Scores
 from novapose.twoview.matches import Matcher
@@ -33,13 +33,15 @@ def pruned(orbits: Array, elevation: float) -> tuple[Array, int]:
     return (gaps >= _NEAR) & (gaps <= _FAR), int((gaps < _NEAR).sum())
 
 
-def searched(scores: Scores, start: float) -> Candidate:
-    """From coarse to fine, about an elevation in degrees."""
-    levels = [level for level in (start - 30, start, start + 30) if -5 < level < 88] or [45.0]
+def searched(scores: Scores, start: float, lowest: float) -> Candidate:
+    """From coarse to fine, about an elevation and above the lowest, in degrees."""
+    levels = [level for level in (start - 30, start, start + 30) if lowest < level < 88] or [45.0]
     elevation, azimuth = scores.best([(level, azimuth) for level in levels for azimuth in range(0, 360, 45)])
     for steps in (range(-45, 31, 15), range(-15, 11, 5)):
         azimuth = scores.best([(elevation, azimuth + step) for step in steps])[1]
-    return scores.best([(level, azimuth) for level in (elevation - 15, elevation, elevation + 15) if -3 < level < 88])
+    return scores.best(
+        [(level, azimuth) for level in (elevation - 15, elevation, elevation + 15) if lowest + 2 < level < 88]
+    )
 
 
 def refined(loss: Loss, start: Candidate) -> Array:
@@ -79,7 +81,8 @@ class TwoSide:
             self.elevation = (
                 self._imaginer.elevation(self._rgba, options.sets)[0] if given is None else float(np.radians(given))
             )
-        self._orbits = hemisphere(options.views)
+        self._lowest = -88 if options.below else -5
+        self._orbits = lattice(options.views, options.below)
 
     @cached_property
     def _views(self) -> Array:
@@ -150,7 +153,7 @@ class TwoSide:
         seed, reuse = self._options.seed, self._options.wants("reuse")
         query = self._imaginer.upright(query) if self._options.in_plane else query
         scores = Scores(self._losses(anchors, query, steps, seed), reuse=reuse)
-        best = searched(scores, start)
+        best = searched(scores, start, self._lowest)
         found = refined(self._losses(anchors, query, steps, seed + 1, 1)[0], best)
         # How far the best loss is under that of any viewpoint 35° away, in standard deviations of all of them.
         values, turns = np.array(list(scores.known.values())), orbit_rotation(*np.radians(list(scores.known)).T)
@@ -176,7 +179,7 @@ class TwoSide:
                 )
             if method == "e2vg":
                 return self.by_nearest_view(query)
-            start = np.clip(np.degrees(self._orbits[self._nearest_view(query), 0]), 15, 70)
+            start = np.clip(np.degrees(self._orbits[self._nearest_view(query), 0]), self._lowest + 20, 70)
             return self._by_loss(
                 query, self._anchors, [400 + 30 * j // count for j in range(count)], float(start), method
             )
