@@ -1,3 +1,4 @@
+import hashlib
 import json
 
 import numpy as np
@@ -129,12 +130,25 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 
 def test_outputs_remove_only_their_own_files(tmp_path):
     folder, outside = tmp_path / "out", tmp_path / "outside.txt"
-    Outputs(folder).write("sub/ours.txt", "x")
+    Outputs(folder, "job").write("sub/ours.txt", "x")
     for path in (folder / "sub" / "theirs.txt", outside):
         path.write_text("keep")
-    with (folder / LEDGER).open("a") as ledger:
-        ledger.write(f'\n"../outside.txt"\n{json.dumps(str(outside))}\n"cut sho')
-    Outputs(folder).clear()
+    digest = hashlib.sha256(b"keep").hexdigest()[:16]
+    with (folder / f"{LEDGER}job").open("a") as ledger:
+        ledger.write(f'\n["../outside.txt", "{digest}"]\n{json.dumps([str(outside), digest])}\n["cut sho')
+    Outputs(folder, "job").clear()
     assert [path.name for path in (folder / "sub").iterdir()] == ["theirs.txt"] and outside.exists()
     with pytest.raises(InputError, match="did not write it"):
-        Outputs(folder, ["sub/theirs.txt"])
+        Outputs(folder, "job", ["sub/theirs.txt"])
+
+
+def test_outputs_spare_inputs_changed_files_and_those_of_other_jobs(tmp_path):
+    for name in ("input", "changed", "plain"):
+        Outputs(tmp_path, "job").write(name, "x")
+    Outputs(tmp_path, "other").write("other", "x")
+    (tmp_path / "changed").write_text("y")
+    for name in ("input", "changed", "other"):
+        with pytest.raises(InputError, match=name):
+            Outputs(tmp_path, "job", [name], [tmp_path / "input"])
+    Outputs(tmp_path, "job", ["plain"], [tmp_path / "input"]).clear()
+    assert {path.name for path in tmp_path.glob("[!.]*")} == {"input", "changed", "other"}

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 
 from novapose._extras import need_neural
 from novapose.distil.recipe import Effort, Guidance, Recipe, recipes
-from novapose.errors import InputError
+from novapose.errors import InputError, naming
 from novapose.geometry.arrays import Array
 from novapose.geometry.frame import Frame
 from novapose.geometry.mesh import Mesh
+from novapose.io.meshes import as_mesh
 from novapose.io.outputs import Outputs
 from novapose.perceive.cutout import Cutout
 from novapose.progress import Progress, silently
@@ -65,7 +66,9 @@ def generate(
         method = entry_points(group=GROUP)[method].load()
     if not isinstance(method, str):
         image = None if frame is None or mask is None else Cutout.of(frame, mask, 0.85).rgba(512)
-        return Generated(_as_mesh(method(image, prompt, seed)), False)
+        made = method(image, prompt, seed)
+        with naming("what the generator returned"):
+            return Generated(as_mesh(made), False)
     try:
         recipe, settings = recipes()[method], msgspec.convert(effort, Effort)
     except msgspec.ValidationError as error:
@@ -82,7 +85,7 @@ def generate(
     from novapose.priors.denoiser import chosen_device
 
     device, recipe = chosen_device(settings.device), _with_models(recipe, settings)
-    folder = None if work is None else Outputs(Path(work), [CHECKPOINT, PREVIEW])
+    folder = None if work is None else Outputs(Path(work), "generate", [CHECKPOINT, PREVIEW])
     target = (
         None
         if recipe.reference is None or frame is None or mask is None
@@ -114,13 +117,3 @@ def _prior(guidance: Guidance | None, device: Any, half: bool) -> Any:
     if guidance.kind in ("sd", "if"):
         return (StableDiffusion if guidance.kind == "sd" else DeepFloyd)(guidance.model, device, half=half)
     return Zero123(guidance.model, device, stable=guidance.kind == "stable-zero123", half=half)
-
-
-def _as_mesh(result: Any) -> Mesh:
-    from novapose.io.meshes import from_trimesh, read_mesh
-
-    if isinstance(result, str | os.PathLike):
-        return read_mesh(Path(result))
-    if not isinstance(result, Mesh) and not hasattr(result, "visual"):
-        raise InputError(f"a generator must return a trimesh or the path of a mesh file, not {type(result).__name__}")
-    return result if isinstance(result, Mesh) else from_trimesh(result, {})

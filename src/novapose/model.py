@@ -1,7 +1,7 @@
 """An object as the estimator knows it: a metric mesh, and how it came about."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +23,8 @@ from novapose.io.prepared_cache import prepared_with_symmetry
 from novapose.pose.prepared import Prepared, prepare
 
 if TYPE_CHECKING:
+    from trimesh import Trimesh
+
     from novapose.shape.solid import Knowledge
 
 Fit = Literal["none", "scale", "deform"]
@@ -53,6 +55,8 @@ class Model:
 
     def __post_init__(self) -> None:
         # As precise as a file holds it and no more, so that a saved model gives the same poses.
+        if self.seed < 0:
+            raise InputError(f"the seed must be 0 or more, got {self.seed}")
         mesh = self.mesh
         vertices, seen = mesh.vertices.astype(np.float32), None if mesh.seen is None else mesh.seen.astype(np.float32)
         uv = None if mesh.uv is None else 1 - (1 - mesh.uv.astype(np.float32))
@@ -61,7 +65,7 @@ class Model:
     @classmethod
     def from_mesh(
         cls,
-        mesh: "str | os.PathLike[str] | Mesh",
+        mesh: "str | os.PathLike[str] | Mesh | Trimesh",
         *,
         units: str | None = None,
         size: float | None = None,
@@ -82,9 +86,13 @@ class Model:
         Raises:
             InputError: if the mesh cannot be read, its size cannot be known, or the view contradicts its units.
         """
-        from novapose.io.meshes import read_mesh_and_extras
+        from novapose.io.meshes import as_mesh, read_mesh_and_extras
         from novapose.modelling import model_of_mesh
 
+        if symmetry is not None and not isinstance(symmetry, Symmetry):
+            raise InputError("the symmetry must be a novapose.Symmetry")
+        if not isinstance(mesh, str | os.PathLike | Mesh):
+            mesh = as_mesh(mesh)
         if size is not None:
             if units is not None or fit is not None or not 0 < size < np.inf:
                 raise InputError(f"a size is in metres, above 0, and takes the place of units and a fit; got {size}")
@@ -119,11 +127,11 @@ class Model:
         return model_of_photo(frame, mask, size, seed)
 
     @classmethod
-    def from_views(cls, views: Sequence[tuple[Frame, ArrayLike]], *, seed: int = 0) -> "Model":
+    def from_views(cls, views: Iterable[tuple[Frame, ArrayLike]], *, seed: int = 0) -> "Model":
         """From a few masked RGB-D views with no poses. The first sets the object frame, as in `from_view`."""
         from novapose.learning import model_of_views
 
-        return model_of_views(views, seed)
+        return model_of_views(list(views), seed)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Model":

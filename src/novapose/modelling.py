@@ -20,7 +20,7 @@ from novapose.pose.register import gather_evidence
 from novapose.pose.score import fits_closely
 from novapose.shape.normalise import without_floaters
 from novapose.shape.observe import Observation, observe
-from novapose.shape.scale import Sized, best_scale, check_units, recognised_unit
+from novapose.shape.scale import LEAST_DEPTH, Sized, best_scale, check_units, recognised_unit
 
 _SIZES = (1e-3, 100.0)  # metres; a mesh outside these has the wrong units
 _SAME_OBJECT = 1.68  # the least merit of a mesh of the object in view, once it is repaired
@@ -43,7 +43,10 @@ def _observed(frame: Frame, mask: ArrayLike) -> _View:
     if frame.depth is None:
         raise InputError("a size can only be measured with depth; give a frame with depth, or a mesh and its units")
     evidence = gather_evidence(frame, mask)
-    return _View(evidence, observe(evidence))
+    view = _View(evidence, observe(evidence))
+    if view.observation.width < _SIZES[0]:
+        raise InputError(f"the depth makes the object {view.observation.width:.2g} m across; check the depth's units")
+    return view
 
 
 def model_of_view(frame: Frame, mask: ArrayLike, seed: int) -> Model:
@@ -103,7 +106,7 @@ def _with_units(mesh: Mesh, units: str, frame: Frame | None, mask: ArrayLike | N
     )
     if frame is not None and mask is not None and frame.depth is not None:
         evidence = gather_evidence(frame, mask)
-        if evidence.depth_share > 0.3:
+        if evidence.depth_share > LEAST_DEPTH:
             check_units(model.prepared.scaled(1 / scale), evidence, observe(evidence), units)
     if not _SIZES[0] < model.diameter < _SIZES[1]:
         raise InputError(
@@ -138,7 +141,7 @@ def _fitted(mesh: Mesh, frame: Frame, mask: ArrayLike, fit: Fit | None, seed: in
             f"the view gives {best.scale:.4g} m per unit, which is not clearly m, cm, mm or inches; "
             "state the units, or allow a fit"
         )
-    if fit == "scale":
+    if fit == "scale" or (fit is None and evidence.depth_share < LEAST_DEPTH and best.chance >= 0.5):
         return _rigid(clean, prepared, view, best, None, seed)
     rigid, bent = unbent(prepared, observation, best), best_warp(prepared, evidence, observation, best)
     if max(rigid.merit, bent.merit) < _SAME_OBJECT:

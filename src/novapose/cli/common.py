@@ -42,6 +42,8 @@ class Method(StrEnum):
 
 
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")]
+Click = Annotated[str | None, typer.Option(metavar="X,Y", help="A pixel of the object in the first frame.")]
+Box = Annotated[str | None, typer.Option(metavar="X0,Y0,X1,Y1", help="A box around the object in the first frame.")]
 Topics = Annotated[list[str] | None, typer.Option("--topic", help="Of a bag with several cameras; repeat it.")]
 Threads = Annotated[int | None, typer.Option(min=1, max=1024, help="By default one for each core, up to 8.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Of all random choices.")]
@@ -53,6 +55,10 @@ SizesFile = Annotated[Path | None, typer.Option(help="A table of object sizes, i
 MethodOption = Annotated[Method, choice("The global registration; fpfh needs the open3d extra.")]
 CameraFile = Annotated[Path | None, typer.Option(help="Intrinsics: a 3x3 text, or a BOP, Open3D or ROS file.")]
 DepthScale = Annotated[float | None, typer.Option(min=1e-9, max=1e3, help="Metres per step of the depth images.")]
+
+
+def pointing(click: str | None, box: str | None) -> dict[str, Any]:
+    return {"click": click and numbers(click, "--click", 2), "box": box and numbers(box, "--box", 4)}
 
 
 def given(**options: Any) -> dict[str, Any]:

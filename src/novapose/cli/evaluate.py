@@ -26,14 +26,14 @@ def poses(
     scenes: common.Scenes = None,
     object_ids: common.ObjectIds = None,
     mesh: Annotated[Path | None, Option(help="The true mesh, for a scene that has none.")] = None,
-    mesh_units: Annotated[Units, choice("Of that mesh.")] = Units.m,
+    mesh_units: Annotated[Units | None, choice("Of the true mesh. By default, told from the object's size.")] = None,
 ) -> None:
     """Pose errors, recalls and BOP's scores."""
     from novapose.jobs.evaluate_poses import evaluate_poses, write_evaluation
 
     chosen = {"scenes": ids(scenes, "--scenes"), "objects": ids(object_ids, "--object-ids")}
     evaluation = evaluate_poses(
-        results, root, split=split, anchor=anchor, mesh=mesh, mesh_units=mesh_units.value, **chosen
+        results, root, split=split, anchor=anchor, mesh=mesh, mesh_units=mesh_units and mesh_units.value, **chosen
     )
     if out is not None:
         _log.info("Report: %s", write_evaluation(out, evaluation, f"Pose errors of {results.resolve().name}"))

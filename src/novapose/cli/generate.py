@@ -28,6 +28,9 @@ def generate(
     depth: Annotated[
         Path | None, Option(help="The photo's depth, which makes the mesh metric. Needs --camera.")
     ] = None,
+    click: common.Click = None,
+    box: common.Box = None,
+    topic: common.Topics = None,
     camera: common.CameraFile = None,
     depth_scale: common.DepthScale = None,
     elevation: Annotated[float | None, Option(help="Degrees from which the photo looks down on the object.")] = None,
@@ -43,15 +46,16 @@ def generate(
     from novapose.io.photos import masked, read_photo
     from novapose.io.recording import read_recording
     from novapose.jobs.fuse import fuse
+    from novapose.jobs.subjects import Settings
+    from novapose.perceive.pick import pick
 
     use_threads(threads)
     checked_out(out)
     if method.lower() == "fuse":
-        if source is None:
-            raise InputError("fuse needs a scene folder or a bag")
-        model = fuse(
-            read_recording(source, camera, depth_scale), str(mask) if mask else None, options["seed"] or 0, progress
-        )
+        if source is None or depth is not None:
+            raise InputError("fuse takes a scene folder or a bag, which holds its own depth")
+        settings = Settings.of(given(mask=mask, seed=options["seed"], **common.pointing(click, box)))
+        model = fuse(read_recording(source, camera, depth_scale, topic or ()), settings, progress)
         model.export(out)
         print(f"{model.note} Wrote {out}, in metres.")
         return
@@ -60,11 +64,12 @@ def generate(
     frame = cut = None
     if source is not None:
         photo = read_photo(source, read_camera(camera) if camera else None, mask)
-        frame, cut = photo.frame, masked(photo, source)
+        frame = photo.frame
         if depth is not None:
             metres = read_depth(depth, depth_scale)
             with naming(depth):
                 frame = replace(frame, depth=metres)
+        cut = pick(frame, **common.pointing(click, box)) if (click or box) and not mask else masked(photo, source)
     work = work or out.with_name(f"{out.stem}-work")
     made = generate(method, frame, cut, work=work, progress=progress, **given(elevation=elevation, **options))
     write_mesh(out, made.mesh)

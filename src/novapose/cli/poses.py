@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from novapose.cli import common
-from novapose.cli.common import choice, given, ids, numbers, print_table, progress, use_threads
+from novapose.cli.common import choice, given, ids, print_table, progress, use_threads
 from novapose.cli.shared import MODEL_OPTIONS, taking
 from novapose.errors import InputError
 
@@ -46,8 +46,8 @@ def run(
     mesh: Annotated[Path | None, Option(help="A mesh of any scale, or a saved model. By default mesh/'s.")] = None,
     no_mesh: Annotated[bool, Option("--no-mesh", help="Do not use the mesh in mesh/.")] = False,
     mask: Annotated[Path | None, Option(help="The first mask, or a folder of masks. By default masks/.")] = None,
-    click: Annotated[str | None, Option(metavar="X,Y", help="A pixel of the object in the first frame.")] = None,
-    box: Annotated[str | None, Option(metavar="X0,Y0,X1,Y1", help="A box around it in the first frame.")] = None,
+    click: common.Click = None,
+    box: common.Box = None,
     segmenter: Annotated[Segmenter | None, choice("What makes a mask of those; sam needs the neural extra.")] = None,
     every_frame: Annotated[bool, Option("--every-frame", help="Register each masked frame anew.")] = False,
     objects: Annotated[Path | None, Option(help="A TOML file with a table of these settings for each object.")] = None,
@@ -83,7 +83,9 @@ def run(
     recording = read_recording(scene, camera, depth_scale, topic or ())
     if mesh is None and objects is None and not no_mesh and recording.folder and (mesh := scene_mesh(recording.folder)):
         _log.info("Using the mesh %s.", mesh)
-    options |= {"click": click and numbers(click, "--click", 2), "box": box and numbers(box, "--box", 4)}
+    if size is not None and not 0 < size <= 100:
+        raise InputError(f"--size is the object's longest side in metres, such as 0.16; got {size:g}")
+    options |= common.pointing(click, box)
     options |= {"segmenter": segmenter, "every_frame": every_frame, "object_size": size, "depth_model": depth_model}
     shared = Settings.of(given(mesh=mesh, mask=mask, **options))
     settings = {"object": shared} if objects is None else read_objects_file(objects, shared)
@@ -122,14 +124,17 @@ def dataset(
     from novapose.jobs.workers import workers_at
 
     use_threads(threads)
-    checked_results_path(out)
     table, settings, root = read_sizes(sizes), ModelOptions.of(given(**options)), root.absolute() if scheduler else root
-    data = read_dataset(root, split, sizes=table).only(ids(scenes, "--scenes"), ids(object_ids, "--object-ids"))
+    data = read_dataset(root, split, sizes=table).only(ids(scenes, "--scenes"))
+    data = (data if detections is None else with_detections(data, detections)).only(
+        None, ids(object_ids, "--object-ids")
+    )
     meshes = None if models is None else meshes_in(models.absolute() if scheduler else models, data, table)
     data = data if settings.generator else data.only(objects=meshes)
-    data = data if detections is None else with_detections(data, detections)
-    source = ModelSource(data, settings, meshes, None if reference is None else read_dataset(root, reference))
-    outputs = None if report is None else report_outputs(report, data)
+    checked_results_path(out, data)
+    views = None if reference is None else read_dataset(root, reference)
+    source = ModelSource(data, settings, meshes, views, depth=not rgb_only)
+    outputs = None if report is None else report_outputs(report, source, out)
     for name, reason in data.skipped.items():
         _log.warning("Skipped %s: %s", name, reason)
 

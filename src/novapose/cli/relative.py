@@ -86,7 +86,7 @@ def evaluate(
     from novapose.jobs.evaluate_relative import evaluate_relative
 
     use_threads(threads)
-    outputs = None if out is None else Outputs(out, ["pairs.csv", "summary.json"])
+    outputs = None if out is None else Outputs(out, "eval-relpose", ["pairs.csv", "summary.json"])
     errors = evaluate_relative(
         root, rotated=rotated, true_elevation=true_elevation, axial=axial or (), progress=progress, **given(**options)
     )

@@ -8,11 +8,13 @@ import numpy as np
 from novapose.errors import InputError
 from novapose.geometry.arrays import Array
 from novapose.geometry.mesh import Mesh
+from novapose.geometry.remesh import with_at_least
 
 Noise = Literal["gaussian", "normal", "speckle", "outlier", "stretch", "warp", "holes", "blur"]
 IN_LENGTHS = ("gaussian", "normal", "outlier")  # the noises whose σ is a length; the others' is a share
 OUTLIER_SHARE = 0.02
 _WAVES, _HOLES = 6, 8
+_HOLE_FACES = 3000  # a mesh with fewer is subdivided first
 _BLUR_SAMPLES = 200_000
 
 
@@ -35,7 +37,7 @@ def perturbed(mesh: Mesh, noise: Noise, sigma: float, seed: int = 0, outlier_sha
         case "speckle":
             moves = jitter * points
         case "outlier":
-            moves = jitter * (rng.permutation(len(points)) < round(outlier_share * len(points)))[:, None]
+            moves = jitter * (rng.permutation(len(points)) < np.ceil(outlier_share * len(points) - 1e-9))[:, None]
         case "stretch":
             moves = (points - mesh.bounds.mean(axis=0)) * np.expm1(jitter[0])
         case "warp":
@@ -55,6 +57,7 @@ def _with_holes(mesh: Mesh, share: float, rng: np.random.Generator) -> Mesh:
 
     if share >= 1:
         raise InputError(f"for holes σ is the share of the area to remove, below 1; got {share:g}")
+    mesh = with_at_least(mesh, _HOLE_FACES)
     centres = mesh.interpolate(mesh.vertices, *mesh.sample(_HOLES, rng))
     order = np.argsort(KDTree(centres).query(mesh.vertices[mesh.faces].mean(axis=1))[0], kind="stable")
     return mesh.with_faces(np.sort(order[np.cumsum(mesh.face_areas[order]) >= share * mesh.face_areas.sum()]))

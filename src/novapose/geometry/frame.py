@@ -64,9 +64,13 @@ class Frame:
         mask = np.asarray(mask)
         if mask.shape != self.shape:
             raise InputError(_size_message("mask", mask.shape, self.shape))
-        if mask.dtype not in (np.bool_, np.uint8):
-            mask = mask > 0
-        return np.ascontiguousarray(mask).view(np.uint8)
+        return np.ascontiguousarray(mask if mask.dtype in (np.bool_, np.uint8) else marked(mask)).view(np.uint8)
+
+
+def marked(values: Array) -> Array:
+    """Which of a mask's values are the object: those above 0, or of probabilities the upper half."""
+    top = np.nanmax(values, initial=0)
+    return values > (top / 2 if values.dtype.kind == "f" and top <= 1 and not (values < 0).any() else 0)
 
 
 def _size_message(name: str, got: tuple[int, ...], expected: tuple[int, int]) -> str:
@@ -103,6 +107,6 @@ def _checked_depth(value: ArrayLike, shape: tuple[int, int]) -> Array:
 
 def _checked_distortion(value: ArrayLike) -> Array | None:
     coefficients = np.array(value, dtype=float).ravel()
-    if len(coefficients) not in (4, 5, 8, 12, 14) or not np.isfinite(coefficients).all():
+    if len(coefficients) not in (0, 4, 5, 8, 12, 14) or not np.isfinite(coefficients).all():
         raise InputError(f"distortion must be OpenCV's 4, 5, 8, 12 or 14 finite numbers, got {coefficients.tolist()}")
     return coefficients if coefficients.any() else None

@@ -99,3 +99,9 @@ def checked_pose(value: ArrayLike, name: str) -> Array:
     if np.abs(R - T[:3, :3]).max() > _ORTHONORMAL_TOLERANCE or np.abs(T[3] - (0, 0, 0, 1)).max() > 1e-6:
         raise InputError(f"{name} must be rigid: a rotation with no scale or mirror, and a last row of 0 0 0 1")
     return transform(R, T[:3, 3])
+
+
+def as_stored(T: Array, name: str) -> Array:
+    """A pose from a file, checked but kept as it is: published scores are of the stored numbers."""
+    checked_pose(T, name)
+    return T

@@ -11,7 +11,7 @@ from novapose.errors import InputError, naming
 from novapose.geometry.arrays import Array
 from novapose.geometry.mesh import Mesh
 from novapose.geometry.symmetry import Symmetry
-from novapose.geometry.transforms import scaling, transform, unit
+from novapose.geometry.transforms import as_stored, scaling, transform, unit
 from novapose.geometry.units import MM
 from novapose.io.cameras import Camera, pinhole
 from novapose.io.files import child, listing, subfolders
@@ -42,7 +42,7 @@ class PoseEntry(msgspec.Struct):
         except (ValueError, TypeError):
             raise InputError(f"{source}: cam_R_m2c needs 9 numbers and cam_t_m2c 3, for object {self.obj_id}") from None
         placeholder = np.array_equal(R, np.eye(3)) and np.array_equal(t, (0, 0, 100))  # of the thesis's converter
-        return None if placeholder else transform(R, t * MM)
+        return None if placeholder else as_stored(transform(R, t * MM), f"{source}: a pose of object {self.obj_id}")
 
 
 def pose_entry(object_id: int, T_cam_obj: Array | None) -> dict[str, Any]:
@@ -68,6 +68,7 @@ class _Axis(msgspec.Struct):
 class _Info(msgspec.Struct):
     name: str | None = None
     diameter: float | None = None
+    adds: bool = False
     symmetries_discrete: list[list[float]] = []
     symmetries_continuous: list[_Axis] = []
 
@@ -110,13 +111,13 @@ def read_objects(root: Path, ids: set[int]) -> dict[int, ObjectInfo]:
             symmetry = _symmetry(info)
         mesh, diameter = meshes.get(number) or eval_meshes.get(number), info.diameter and info.diameter * MM
         name = info.name or f"obj_{number:06d}"
-        objects[number] = ObjectInfo(name, mesh, MM, None, eval_meshes.get(number), diameter, symmetry)
+        objects[number] = ObjectInfo(name, mesh, MM, None, eval_meshes.get(number), diameter, symmetry, info.adds)
     return objects
 
 
 def info_entry(info: ObjectInfo, mesh: Mesh | None) -> dict[str, Any]:
     """An object's entry in `models_info`, from its metric mesh."""
-    entry: dict[str, Any] = {"name": info.name}
+    entry: dict[str, Any] = {"name": info.name} | ({"adds": True} if info.adds else {})
     if mesh is not None:
         low, high = mesh.bounds / MM
         entry["diameter"] = mesh.diameter / MM

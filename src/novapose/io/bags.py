@@ -124,6 +124,7 @@ def _topics(reader: Any, chosen: Sequence[str], camera: Camera | None) -> tuple[
         camera = _camera(info)
         projection = np.reshape(info.p if hasattr(info, "p") else info.P, (3, 4))[:, :3]
         camera = pinhole(projection) if "rect" in colour.rpartition("/image")[2] and projection.any() else camera
+        camera = camera._replace(shape=(info.height, info.width) if info.width else None)
     return colour, depth, camera, frame_id
 
 
@@ -146,7 +147,8 @@ def read_bag(path: Path, camera: Camera | None, metres_per_step: float | None, c
             if depth is not None and measured is None:
                 raise InputError(f"no depth image is within {_MOST_SKEW // 10**6} ms of it")
             metres = None if measured is None else _depth(measured, metres_per_step)
-            return Frame(_colour(picture), metres, camera.K, distortion=camera.distortion, timestamp=stamp / 1e9)
+            camera.check_size((rgb := _colour(picture)).shape[:2])
+            return Frame(rgb, metres, camera.K, distortion=camera.distortion, timestamp=stamp / 1e9)
 
     def frames() -> Iterator[Callable[[], Frame]]:
         with _opened(path) as colours, _opened(path) as depths:

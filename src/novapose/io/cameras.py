@@ -12,6 +12,11 @@ from novapose.geometry.camera import checked_intrinsics, intrinsics
 from novapose.io.text import read_data, read_matrix
 
 _PINHOLE_MODELS = ("", "plumb_bob", "rational_polynomial")
+_RESOLUTIONS = [(4 * k, 3 * k) for k in (80, 160, 256, 320, 512)] + [
+    (16 * k, 9 * k) for k in (40, 60, 80, 120, 160, 240)
+]
+_RESOLUTIONS += [(424, 240), (848, 480), (512, 424), (640, 576), (1280, 800), (1280, 1024), (1920, 1440)]
+_OFF_CENTRE, _CENTRED = 0.2, 0.06  # of half the width or height
 
 
 class Camera(NamedTuple):
@@ -19,6 +24,18 @@ class Camera(NamedTuple):
     distortion: Array | None = None
     metres_per_step: float | None = None  # of depth images
     shape: tuple[int, int] | None = None  # the height and width that K is for
+
+    def check_size(self, shape: tuple[int, ...]) -> None:
+        """Where no size is stated, a principal point in the middle of another common resolution gives it away."""
+        size, middle = np.array(shape[::-1]), 2 * self.K[:2, 2]
+        other = None if self.shape is None else self.shape[::-1]
+        if other is None and tuple(size) in _RESOLUTIONS and np.abs(middle / size - 1).max() > _OFF_CENTRE:
+            other = next((common for common in _RESOLUTIONS if np.abs(middle / common - 1).max() < _CENTRED), None)
+        if other is not None and other != tuple(size):
+            raise InputError(
+                f"the image is {size[0]}×{size[1]} but the intrinsics are for {other[0]}×{other[1]}; give those for "
+                "this resolution" + ", or if it is a crop, a camera file that states its size" * (self.shape is None)
+            )
 
 
 class _Data(msgspec.Struct):

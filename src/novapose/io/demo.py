@@ -5,10 +5,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from novapose.errors import InputError
 from novapose.geometry.arrays import Array
 from novapose.geometry.frame import Frame
 from novapose.geometry.mesh import Mesh
+from novapose.geometry.transforms import as_stored
 from novapose.io.cameras import Camera, read_camera
 from novapose.io.files import by_stem, child, listing
 from novapose.io.images import MAP_SUFFIXES, PICTURE_SUFFIXES, depth_bytes, picture_bytes
@@ -64,7 +67,22 @@ def read_demo(root: Path, camera_file: Path | None = None, metres_per_step: floa
 
 def with_its_mesh(data: DataSet) -> DataSet:
     """A demo folder's data with the mesh in its `mesh/`, if there is one."""
-    return replace(data, objects={OBJECT: replace(data.objects[OBJECT], mesh=scene_mesh(data.root))})
+    first = next((shot for shot in data.shots if shot.instances[0].mask is not None), None)
+    info = replace(
+        data.objects[OBJECT], mesh=scene_mesh(data.root), glimpse=partial(_glimpse, first) if first else None
+    )
+    return replace(data, objects={OBJECT: info})
+
+
+def _glimpse(shot: Shot) -> float | None:
+    """The longer side of the mask, in metres at its depth."""
+    try:
+        frame = shot.frame()
+        mask = shot.instances[0].read_mask(frame) > 0
+    except InputError:
+        return None
+    depths = np.zeros(0) if frame.depth is None else frame.depth[mask & (frame.depth > 0)]
+    return float(np.ptp(np.argwhere(mask), axis=0).max() * np.median(depths) / frame.K[0, 0]) if len(depths) else None
 
 
 def scene_mesh(root: Path) -> Path | None:
@@ -95,7 +113,7 @@ def _truths(folder: Path, stems: list[str]) -> "partial[Array | None]":
 def _truth(folder: Path, files: dict[str, Path], paired: bool, stem: str) -> Array | None:
     if not paired:
         raise InputError(f"{folder}: its {len(files)} poses match the images in neither name nor number")
-    return read_matrix(files[stem], 4) if stem in files else None
+    return as_stored(read_matrix(files[stem], 4), str(files[stem])) if stem in files else None
 
 
 def frame_contents(stem: str, frame: Frame) -> Iterator[tuple[str, bytes]]:

@@ -5,6 +5,7 @@ import re
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from pathlib import Path
 
 from novapose.errors import InputError
@@ -59,13 +60,18 @@ def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode(errors="replace"))
 
 
-def natural_order(path: Path) -> list[tuple[int, str]]:
-    """A sort key that puts 2 before 10, and the timestamp 1.25 before 1.5."""
-    if re.fullmatch(r"\d{9,}\.\d+", path.stem, re.ASCII):
-        seconds, fraction = path.stem.split(".")
-        return [(0, ""), (int(seconds), fraction)]
-    pieces = re.split(r"([0-9]+)", path.stem.lower())
-    return [(int(piece), "") if index % 2 else (0, piece) for index, piece in enumerate(pieces)]
+def natural_order(path: Path) -> list[tuple[Decimal, str]]:
+    """A sort key that puts 2 before 10, and the time 1.25 before 1.5."""
+    pieces = re.split(r"(^[0-9]+\.[0-9]+$|[0-9]+)", path.stem.lower())
+    return [(Decimal(piece), "") if index % 2 else (Decimal(0), piece) for index, piece in enumerate(pieces)]
+
+
+def files_under(path: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
+    """A file, or all the files under a folder, through links too."""
+    if not path.is_dir():
+        return [path]
+    entries = [] if (real := path.resolve()) in above else sorted(path.iterdir())
+    return [file for entry in entries for file in files_under(entry, above | {real})]
 
 
 def listing(folder: Path, suffixes: Iterable[str]) -> list[Path]:

@@ -10,7 +10,7 @@ from PIL import Image
 
 from novapose.errors import InputError, naming
 from novapose.geometry.arrays import Array
-from novapose.geometry.frame import MAX_SIDE
+from novapose.geometry.frame import MAX_SIDE, marked
 from novapose.geometry.units import MM
 from novapose.io.files import checked_size
 
@@ -116,10 +116,10 @@ def read_depth(path: Path, metres_per_step: float | None = None) -> Array:
 
 def depth_in_metres(values: Array, metres_per_step: float | None = None) -> Array:
     """Float32. By default whole numbers are millimetres, and floats are metres unless too large for that."""
-    if values.dtype.itemsize == 1:
-        raise InputError("this is an 8-bit picture, not depth; save 16-bit millimetres or float metres")
-    if values.ndim != 2:
-        raise InputError(f"depth must have one channel, got {values.shape[2]}")
+    if values.dtype.itemsize == 1 or values.ndim != 2:
+        raise InputError(
+            "this is an 8-bit or a colour picture, not depth; save one channel of 16-bit millimetres or float metres"
+        )
     if metres_per_step is None:
         metres_per_step = MM
         if values.dtype.kind == "f":
@@ -130,7 +130,7 @@ def depth_in_metres(values: Array, metres_per_step: float | None = None) -> Arra
 
 def read_mask(path: Path) -> Array:
     """True for the object: any nonzero value, or the opaque part of a picture with transparency."""
-    return read_array(path) > 0 if path.suffix.lower() in (".npy", ".exr") else as_mask(open_picture(path))
+    return marked(read_array(path)) if path.suffix.lower() in (".npy", ".exr") else as_mask(open_picture(path))
 
 
 def alpha_mask(image: Image.Image) -> Array | None:

@@ -1,5 +1,8 @@
 """Writing mesh files: GLB, OBJ with MTL, PLY and STL."""
 
+import os
+import re
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -44,10 +47,17 @@ def glb_bytes(mesh: Mesh, extras: dict[str, Any] | None = None) -> bytes:
     return scene.export(file_type="glb")
 
 
+def _prefix(name: str) -> str:
+    """For the files beside a mesh: plain enough for any reader, and different for different meshes."""
+    stem, _, suffix = name.rpartition(".")
+    plain = re.sub(r"[^\w-]", "_", stem, flags=re.ASCII)
+    return f"{plain}_{suffix}" + f"_{zlib.crc32(os.fsencode(stem)):08x}" * (plain != stem)
+
+
 def _obj_files(mesh: Mesh, name: str) -> dict[str, bytes]:
     if mesh.face_texture is not None and mesh.face_texture.min() < 0:  # OBJ cannot mix textures and vertex colours
         mesh = with_vertex_colours(mesh)
-    prefix = "".join(c if c.isascii() and c.isalnum() else "_" for c in name)
+    prefix = _prefix(name)
     text, beside = trimesh.exchange.obj.export_obj(
         _to_scene(mesh, f"{prefix}_texture"), return_texture=True, mtl_name=f"{prefix}.mtl", header=None, digits=12
     )
@@ -67,7 +77,7 @@ def _ply_files(mesh: Mesh, name: str) -> dict[str, bytes]:
     vertices = np.rec.fromarrays([column for *_, values in groups for column in values.T], dtype=np.dtype(fields))
     faces = np.zeros(len(mesh.faces), [("count", "u1"), ("corners", "<i4", 3)])
     faces["count"], faces["corners"] = 3, mesh.faces
-    beside = {f"{'_'.join(name.split())}.texture.png": picture_bytes(mesh.textures[0])} if textured else {}
+    beside = {f"{_prefix(name)}_texture.png": picture_bytes(mesh.textures[0])} if textured else {}
     header = [
         "ply",
         "format binary_little_endian 1.0",

@@ -1,6 +1,7 @@
 """Reading mesh files: OBJ, PLY, glTF, STL and OFF, through trimesh."""
 
 import logging
+import os
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -61,6 +62,15 @@ def read_mesh(path: Path) -> Mesh:
     return read_mesh_and_extras(path)[0]
 
 
+def as_mesh(source: Any) -> Mesh:
+    """From a path or a trimesh."""
+    if isinstance(source, str | os.PathLike):
+        return read_mesh(Path(source))
+    if not isinstance(source, Mesh | trimesh.Trimesh):
+        raise InputError(f"expected a trimesh or the path of a mesh file, not {type(source).__name__}")
+    return source if isinstance(source, Mesh) else from_trimesh(source, {})
+
+
 def read_mesh_and_extras(path: Path) -> tuple[Mesh, dict[str, Any]]:
     """The mesh, and the `extras` of a glTF scene."""
     checked_size(path, MAX_MESH_BYTES)
@@ -106,8 +116,13 @@ def from_trimesh(part: Any, images: dict[int, Array]) -> Mesh:
         return Mesh(vertices, faces, seen=seen)
     material = visual.material
     image = getattr(material, "baseColorTexture", None) or getattr(material, "image", None)
-    # Where a file has texture coordinates but no picture, trimesh makes up one that has no file format.
-    if image is not None and image.format and visual.uv is not None and len(visual.uv) == len(vertices):
+    # Where a file has texture coordinates but no picture, trimesh makes up a 2×2 one that has no file format.
+    if (
+        image is not None
+        and (image.format or image.size != (2, 2))
+        and visual.uv is not None
+        and len(visual.uv) == len(vertices)
+    ):
         if id(image) not in images:
             images[id(image)] = np.array(image.convert("RGB"))
         uv = np.nan_to_num(np.array(visual.uv[:, :2], dtype=float), posinf=0, neginf=0)

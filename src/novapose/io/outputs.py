@@ -1,5 +1,6 @@
 """An output folder that may also hold files of the user's."""
 
+import hashlib
 import json
 import shutil
 import tempfile
@@ -9,65 +10,81 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from novapose.errors import InputError
-from novapose.io.files import read_text, replacing, unfinished
+from novapose.io.files import read_text, replacing, unfinished, write_text
 
-LEDGER = ".novapose-files"
+LEDGER = ".novapose-"  # followed by the name of a job
 
 
 class Outputs:
-    """Writes files whole, and lists them in a ledger, so that a rerun replaces its own files and no others.
+    """Writes files whole, and lists them in its job's ledger, so that a rerun replaces its own files and no others.
 
-    A name enters the ledger before its file exists, so the ledger is right wherever a run is killed.
+    A file is the job's own only while it holds what the job wrote. Its name and then its digest enter the ledger
+    before it takes its place, so the ledger is right wherever a run is killed.
     """
 
-    def __init__(self, folder: Path, names: Iterable[str] = ()) -> None:
-        """Check that the `names` to come are free. Nothing is changed yet."""
+    def __init__(self, folder: Path, job: str, names: Iterable[str] = (), inputs: Iterable[Path] = ()) -> None:
+        """Check that the `names` to come are free. Nothing is changed yet, and the `inputs` never are."""
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder}: this is a file; name a folder for the outputs")
-        self.folder, self._lock = folder, threading.Lock()
-        lines = read_text(folder / LEDGER).splitlines() if (folder / LEDGER).exists() else []
-        self._ours = {name for line in lines if (name := _entry(line)) is not None}
+        self.folder, self._ledger, self._lock = folder, folder / f"{LEDGER}{job}", threading.Lock()
+        self._inputs = {path.resolve() for path in inputs}
+        self._digests: dict[str, set[str]] = {}
+        for line in read_text(self._ledger).splitlines() if self._ledger.exists() else ():
+            if (entry := _entry(line)) is not None:
+                self._digests.setdefault(entry[0], set()).add(entry[1])
         self.written: set[str] = set()  # by this run
-        for name in names:
-            self._check(name)
+        self.check(names)
 
-    def _check(self, name: str) -> None:
+    def _is_ours(self, name: str) -> bool:
         path = self.folder / name
-        if name not in self._ours and (path.exists() or path.is_symlink()):
-            raise InputError(
-                f"{path}: this file exists and novapose did not write it; move it or choose another folder"
-            )
+        return name in self._digests and path.is_file() and _digest(path) in self._digests[name]
 
-    def clear(self, keep: Iterable[Path] = (), keep_under: str | None = None) -> None:
-        """Remove what an earlier run wrote, but for inputs of this run and the files of one subfolder."""
-        kept = {path.resolve() for path in keep}
-        root, left = self.folder.resolve(), set()
-        for name in self._ours:
+    def check(self, names: Iterable[str]) -> None:
+        for name in names:
             path = self.folder / name
-            if path.resolve() in kept or (keep_under and name.startswith(f"{keep_under}/")):
-                left.add(name)
-            elif path.parent.resolve().is_relative_to(root) and not path.is_dir():
-                path.unlink(missing_ok=True)
-        for folder in {(self.folder / name).parent for name in self._ours}:
+            if name in self.written or not (path.exists() or path.is_symlink()):
+                continue
+            if path.resolve() in self._inputs:
+                raise InputError(f"{path}: this input would be replaced; copy it elsewhere or choose another folder")
+            if not self._is_ours(name):
+                raise InputError(
+                    f"{path}: this command did not write it, or it has changed since; move it or choose another folder"
+                )
+
+    def clear(self, keep_under: str | None = None) -> None:
+        """Remove what an earlier run wrote, but for the inputs and the files of one subfolder."""
+        root, left = self.folder.resolve(), {}
+        for name, digests in self._digests.items():
+            path = self.folder / name
+            if name in self.written:
+                left[name] = {_digest(path)}
+            elif path.resolve() in self._inputs or (keep_under and name.startswith(f"{keep_under}/")):
+                left[name] = digests
+            elif path.parent.resolve().is_relative_to(root) and self._is_ours(name):
+                path.unlink()
+        for folder in {(self.folder / name).parent for name in self._digests}:
             for path, target in unfinished(folder):
-                if target.relative_to(self.folder).as_posix() in self._ours:
+                if target.relative_to(self.folder).as_posix() in self._digests:
                     path.unlink(missing_ok=True)
-        with replacing(self.folder / LEDGER) as temporary:
-            temporary.write_text("".join(json.dumps(name) + "\n" for name in sorted(left)))
-        self._ours = left
+        write_text(self._ledger, "".join(_line(name, digest) for name in sorted(left) for digest in sorted(left[name])))
+        self._digests = left
+
+    def _enter(self, name: str, digest: str) -> None:
+        with self._lock:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with self._ledger.open("a") as ledger:
+                ledger.write(_line(name, digest))
+            self._digests.setdefault(name, set()).add(digest)
 
     @contextmanager
     def creating(self, name: str) -> Iterator[Path]:
         """A temporary path that becomes the file `name` once the block has succeeded."""
-        with self._lock:
-            self._check(name)
-            if name not in self._ours:
-                self.folder.mkdir(parents=True, exist_ok=True)
-                with (self.folder / LEDGER).open("a") as ledger:
-                    ledger.write("\n" + json.dumps(name))
-                self._ours.add(name)
+        self.check([name])
+        if name not in self._digests:
+            self._enter(name, "")
         with replacing(self.folder / name) as temporary:
             yield temporary
+            self._enter(name, _digest(temporary))
         self.written.add(name)
 
     @contextmanager
@@ -86,14 +103,22 @@ class Outputs:
         return self.folder / name
 
 
-def _entry(line: str) -> str | None:
-    """A name inside the folder. A line that a kill cut short is none."""
+def _digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
+
+
+def _line(name: str, digest: str) -> str:
+    return "\n" + json.dumps([name, digest])
+
+
+def _entry(line: str) -> tuple[str, str] | None:
+    """A name inside the folder, and a digest. A line that a kill cut short is none."""
     try:
-        name = json.loads(line)
-    except ValueError:
+        name, digest = map(str, json.loads(line))
+    except (ValueError, TypeError):
         return None
-    inside = isinstance(name, str) and name and not Path(name).anchor and ".." not in PurePosixPath(name).parts
-    return name if inside else None
+    return (name, digest) if name and not Path(name).anchor and ".." not in PurePosixPath(name).parts else None
 
 
 def safe_name(name: str) -> str:

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from novapose.errors import InputError, naming
+from novapose.errors import naming
 from novapose.geometry.arrays import Array
 from novapose.geometry.camera import intrinsics
 from novapose.geometry.frame import Frame
 from novapose.io.cameras import Camera
 from novapose.io.files import child
-from novapose.io.images import alpha_mask, as_mask, as_rgb, open_picture, read_mask
+from novapose.io.images import PICTURE_SUFFIXES, alpha_mask, as_mask, as_rgb, open_picture, read_mask
 
 DEFAULT_FOCAL = 1.2  # of the longer side, which then spans 45°
 _FILM_DIAGONAL = math.hypot(36, 24)  # millimetres
@@ -26,7 +26,7 @@ class Photo(NamedTuple):
 
 
 def mask_beside(path: Path) -> Path:
-    return child(path.parent, f"{path.stem}_mask.png")
+    return child(path.parent, *(f"{path.stem}_mask{suffix}" for suffix in PICTURE_SUFFIXES))
 
 
 def _exif_focal(image: Image.Image) -> float | None:
@@ -58,13 +58,12 @@ def read_photo(path: Path, camera: Camera | None = None, mask_file: Path | None 
     """The mask is the given file, else `<stem>_mask.png`, else the photo's transparency."""
     image = _upright(open_picture(path))
     width, height = image.size
-    if camera is not None and camera.shape not in (None, (height, width)):
-        raise InputError(f"{path}: the image is {width}×{height} but its camera is for another size")
     focal = _exif_focal(image)
     source = "file" if camera else "EXIF" if focal else "default"
     focal = focal or DEFAULT_FOCAL * max(image.size)
     camera = camera or Camera(intrinsics(focal, focal, (width - 1) / 2, (height - 1) / 2))
     with naming(path):
+        camera.check_size((height, width))
         frame = Frame(as_rgb(image), None, camera.K, distortion=camera.distortion)
     mask_file = mask_file or (beside if (beside := mask_beside(path)).exists() else None)
     if mask_file is None:

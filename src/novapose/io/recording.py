@@ -55,4 +55,5 @@ def read_recording(
         masks = {} if photo.mask is None else {path.stem: photo.mask}
         return Recording(path, None, [path.stem], lambda: iter([lambda: photo.frame]), masks, None, note)
     shots = read_demo(path, camera_file, metres_per_step).shots
-    return Recording(path, path, [shot.name for shot in shots], lambda: (shot.frame for shot in shots))
+    note = "" if shots[0].depth else f"{path} has no depth/ folder, so only colour is used."
+    return Recording(path, path, [shot.name for shot in shots], lambda: (shot.frame for shot in shots), note=note)

@@ -11,9 +11,13 @@ from novapose.geometry.frame import Frame
 from novapose.geometry.mesh import Mesh
 from novapose.geometry.symmetry import Symmetry
 from novapose.geometry.transforms import checked_pose, scaling
+from novapose.geometry.units import metres_per, nearest_unit
 from novapose.io.cameras import Camera
 from novapose.io.images import picture_width, read_depth, read_mask, read_rgb
 from novapose.io.text import read_matrix
+
+# How large a mesh may be, over the object's size: in its stated or usual units, and to be taken in other ones.
+_BY_DIAMETER, _BY_GLIMPSE = ((0.5, 2.0), (0.8, 1.25)), ((0.5, 8.0), (0.5, 3.0))
 
 
 @dataclass(frozen=True)
@@ -66,11 +70,8 @@ class Shot:
 
     def frame(self, *, depth: bool = True) -> Frame:
         rgb, camera = read_rgb(self.rgb), self.camera
-        if camera.shape not in (None, rgb.shape[:2]):
-            raise InputError(
-                f"{self.rgb}: the image is {rgb.shape[1]}×{rgb.shape[0]} but the camera file is for another size; "
-                "give the intrinsics for this resolution"
-            )
+        with naming(self.rgb):
+            camera.check_size(rgb.shape[:2])
         metres = self.read_depth() if depth else None
         T_world_cam = None
         if self.camera_pose is not None:
@@ -101,7 +102,9 @@ class ObjectInfo:
     """One object of a data set. Lengths are in metres.
 
     Attributes:
-        metres_per_unit: of its mesh files; None if their scale is arbitrary.
+        metres_per_unit: of its mesh files by the layout's custom; None if their scale is arbitrary.
+        units: of its mesh files, if the user states them.
+        glimpse: measures how large it looks in an image, where its diameter is not known.
         size: the longest side that a mesh of arbitrary scale should get.
         category: the name that it shares its mesh under, with the other objects of that category.
         eval_mesh: a resampled mesh for measuring errors.
@@ -117,6 +120,29 @@ class ObjectInfo:
     symmetry: Symmetry = field(default_factory=Symmetry)
     adds: bool = False
     category: str | None = None
+    units: str | None = None
+    glimpse: Callable[[], float | None] | None = None
+
+    def units_of(self, mesh: Mesh) -> str:
+        """The stated or the usual ones, unless the object's size contradicts them or clearly points to others."""
+        usual = self.units or nearest_unit(self.metres_per_unit or 1.0)
+        size = self.diameter or (self.glimpse() if self.glimpse else None)
+        if not size:
+            return usual
+        (stated, other), likely = _BY_DIAMETER if self.diameter else _BY_GLIMPSE, nearest_unit(size / mesh.diameter)
+        across, clear = (
+            mesh.diameter * metres_per(usual),
+            other[0] < mesh.diameter * metres_per(likely) / size < other[1],
+        )
+        if stated[0] < across / size < stated[1]:
+            return usual
+        if clear and self.units is None:
+            return likely
+        raise InputError(
+            f"taken as {usual}, the mesh is {across:.3g} m across, but the object is about {size:.3g} m "
+            f"(a factor of {size / across:.4g}); "
+            + (f"its units are probably {likely}" if clear else "scale it, or fit it with `dataset --reference`")
+        )
 
     def metric_mesh(self, *, for_errors: bool = False) -> Mesh | None:
         from novapose.io.meshes import read_mesh
@@ -126,8 +152,10 @@ class ObjectInfo:
         if path is None:
             return None
         mesh = read_mesh(path)
-        T = normalising(mesh, size=self.size) if self.metres_per_unit is None else scaling(self.metres_per_unit)
-        return mesh.transformed(T)
+        if self.metres_per_unit is None and self.units is None:
+            return mesh.transformed(normalising(mesh, size=self.size))
+        with naming(path):
+            return mesh.transformed(scaling(metres_per(self.units_of(mesh))))
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from novapose.errors import InputError, naming
 from novapose.geometry.arrays import Array
-from novapose.geometry.transforms import checked_pose, transform
+from novapose.geometry.transforms import as_stored, transform
 from novapose.geometry.units import MM
 from novapose.io.demo import OBJECT
 from novapose.io.files import child, listing, write_text
@@ -29,9 +29,13 @@ class Result(NamedTuple):
     seconds: float = -1.0  # for the whole image
 
 
-def checked_results_path(path: Path) -> Path:
+def checked_results_path(path: Path, data: DataSet | None = None) -> Path:
+    """With `data`, the format must be able to hold a pose for each of its targets."""
     if path.suffix.lower() not in (".csv", *_YAML) or path.is_dir():
         raise InputError(f"{path}: name a .csv file for BOP's format, or a .yml file for FoundationPose's")
+    shots = data.shots if data is not None and path.suffix.lower() in _YAML else ()
+    if any(len({target.object for target in shot.targets}) < len(shot.targets) for shot in shots):
+        raise InputError(f"{path}: a .yml result holds one pose of an object in an image, and there are more; use .csv")
     return path
 
 
@@ -40,8 +44,6 @@ def results_text(results: Iterable[Result], suffix: str = ".csv") -> str:
         nested: dict[int, dict[str, dict[int, list[list[float]]]]] = {}
         for result in results:
             poses = nested.setdefault(result.scene, {}).setdefault(f"{result.image:04d}", {})
-            if result.object in poses:
-                raise InputError("a .yml result holds one pose of an object in an image, and there are more; use .csv")
             poses[result.object] = result.T_cam_obj.tolist()
         return yaml_text(nested)
     lines = [",".join(_COLUMNS)]
@@ -62,12 +64,6 @@ def read_results(path: Path, data: DataSet) -> list[Result]:
     return _read_yaml(path) if checked_results_path(path).suffix.lower() in _YAML else _read_csv(path)
 
 
-def _rigid(T: Array) -> Array:
-    """Checked, but kept as it is stored: published scores are of the stored numbers."""
-    checked_pose(T, "the pose")
-    return T
-
-
 def _read_csv(path: Path) -> list[Result]:
     results = []
     for line, (*ids, score, R, t, seconds) in read_table(path, _COLUMNS):
@@ -81,7 +77,7 @@ def _read_csv(path: Path) -> list[Result]:
                 result = Result(scene, image, object_id, T, rank, number(seconds or "-1"))
             except ValueError:
                 raise InputError("expected three ids, a score, 9 numbers for R, 3 for t, and a time") from None
-            results.append(result._replace(T_cam_obj=_rigid(T)))
+            results.append(result._replace(T_cam_obj=as_stored(T, "the pose")))
     return results
 
 
@@ -96,7 +92,9 @@ def _read_yaml(path: Path) -> list[Result]:
                     if not (scene + frame + object_id).isdecimal():
                         raise InputError("expected scene, frame and object ids as keys")
                     if not np.array_equal(matrix, np.eye(4)):  # what FoundationPose writes for a missing mask
-                        results.append(Result(int(scene), int(frame), int(object_id), _rigid(np.array(matrix))))
+                        results.append(
+                            Result(int(scene), int(frame), int(object_id), as_stored(np.array(matrix), "the pose"))
+                        )
     return results
 
 
@@ -109,7 +107,9 @@ def _read_matrices(folder: Path, data: DataSet) -> list[Result]:
         if path.stem in shots:
             T = read_matrix(path, 4)
             with naming(path):
-                results.append(Result(shots[path.stem].scene, shots[path.stem].number, OBJECT, _rigid(T)))
+                results.append(
+                    Result(shots[path.stem].scene, shots[path.stem].number, OBJECT, as_stored(T, "the pose"))
+                )
     if not results:
         raise InputError(f"{folder}: has no matrix named after a frame of {data.root}; name the folder of one object")
     return results

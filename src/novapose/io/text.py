@@ -74,7 +74,14 @@ def read_table(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[s
         return csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
 
     wanted = [plain(name) for name in columns]
-    start, places, delimiter = 0, list(range(len(columns))), max(";\t|,", key="".join(lines[:1]).count)
+    # With no header, the first line that has a cell for each column starts the table.
+    rows = (
+        (index, mark)
+        for index, line in enumerate(lines[:50])
+        for mark in ";\t|,"
+        if line.count(mark) >= len(columns) - 1
+    )
+    (start, delimiter), places = next(rows, (0, ",")), list(range(len(columns)))
     try:
         for index, line in enumerate(lines[:50]):
             mark = max(",;\t|", key=line.count)
@@ -89,7 +96,8 @@ def read_table(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[s
             if any(cell.strip() for cell in row) and not row[0].startswith("#"):
                 if len(row) <= max(places):
                     raise InputError(f"{path}, line {start + reader.line_num}: expected {', '.join(columns)}")
-                yield start + reader.line_num, [row[place].strip() for place in places]
+                if [plain(row[place]) for place in places] != wanted:  # joined files repeat their header
+                    yield start + reader.line_num, [row[place].strip() for place in places]
     except csv.Error as error:
         raise InputError(f"{path}: not a table that can be read ({error})") from error
 

@@ -33,7 +33,7 @@ def convert(data: DataSet, destination: Path, layout: str, progress: Progress = 
     """
     if data.root.resolve().is_relative_to(destination.resolve()):
         raise InputError(f"{destination}: holds the source; choose another folder")
-    outputs, skipped, count = Outputs(destination), dict(data.skipped), 0
+    outputs, skipped, count = Outputs(destination, "convert"), dict(data.skipped), 0
 
     def images() -> Iterator[Loaded]:
         nonlocal count
@@ -55,7 +55,7 @@ def convert(data: DataSet, destination: Path, layout: str, progress: Progress = 
             write_bytes(folder / name, content.encode() if isinstance(content, str) else content)
         if count == 0:
             raise InputError(f"{data.root}: no image can be converted: {next(iter(skipped.values()), 'it has none')}")
-        Outputs(destination, [*staged, *["skipped.csv"] * bool(skipped)])
+        outputs.check([*staged, *["skipped.csv"] * bool(skipped)])
         outputs.clear()
     if skipped:
         outputs.write(

@@ -48,6 +48,9 @@ def build_models(source: ModelSource, workers: Workers = HERE, progress: Progres
         models[numbers[index]] = anchored
         if source.meshes is not None or anchored.model.source != "exact":
             _log.info("%s: %s", source.data.objects[numbers[index]].name, anchored.model.note)
+    if own := [source.data.objects[number].name for number in numbers if models[number].own_frame]:
+        words = "No reference pose anchors %s, so those poses are of the model's own frame."
+        _log.warning(words, own[0] if len(own) == 1 else f"{len(own)} objects")
     return dict(sorted(models.items()))
 
 
@@ -128,9 +131,13 @@ def shot_name(data: DataSet, shot: Shot) -> str:
     return f"{shot.scene:06d}_{shot.name}" if data.layout in ("bop", "linemod") else shot.name
 
 
-def report_outputs(folder: Path, data: DataSet) -> Outputs:
+def report_outputs(folder: Path, source: ModelSource, results: Path) -> Outputs:
+    data = source.data
     names = [overlay_name(shot_name(data, shot)) for shot in data.shots]
-    return Outputs(folder, [TABLE, REPORT, *names, *(f"models/obj_{number:06d}.glb" for number in data.objects)])
+    names += [TABLE, REPORT, *(f"models/obj_{number:06d}.glb" for number in data.objects)]
+    if results.resolve() == (folder / TABLE).resolve():
+        raise InputError(f"{results}: the report has a file of this name; name the results otherwise")
+    return Outputs(folder, "dataset", names, [mesh for n in data.objects if isinstance(mesh := source.mesh(n), Path)])
 
 
 def write_overlays(
@@ -157,6 +164,6 @@ def write_overlays(
 def write_report(
     outputs: Outputs, source: ModelSource, models: dict[int, Anchored], outcomes: Sequence[Outcome], progress: Progress
 ) -> None:
-    outputs.clear(keep=[mesh for number in models if isinstance(mesh := source.mesh(number), Path)])
+    outputs.clear()
     sections = write_overlays(outputs, source.data, models, outcomes, progress)
     outputs.write(REPORT, page(f"Poses in {source.data.root.resolve().name}", sections))

@@ -11,7 +11,6 @@ from novapose.errors import InputError, naming
 from novapose.geometry.arrays import Array
 from novapose.geometry.mesh import Mesh
 from novapose.geometry.transforms import checked_pose, invert
-from novapose.geometry.units import metres_per
 from novapose.io.annotations import object_meshes
 from novapose.io.hots import named_mesh
 from novapose.io.meshes import read_mesh
@@ -21,11 +20,9 @@ from novapose.jobs.options import ModelOptions
 from novapose.model import Model
 from novapose.pose.register import gather_evidence, register, register_and_sight
 from novapose.pose.score import shape_fit
-from novapose.shape.scale import nearest_unit
 
 _MOST_CANDIDATES = 40  # views among which an object's best is looked for
 _MOST_SOLIDS, _MOST_JUDGES = 3, 8  # of those, so many give a solid, and so many judge it
-_SIZE_MISMATCH = 2.0  # a mesh this many times off the data set's diameter has other units
 
 
 class Anchored(NamedTuple):
@@ -34,6 +31,7 @@ class Anchored(NamedTuple):
     model: Model
     T_obj_data: Array
     view: tuple[int, int] | None = None  # the scene and number of the test image that it was made from, if any
+    own_frame: bool = False  # whether nothing ties its frame to the data set's
 
 
 def meshes_in(folder: Path, data: DataSet, sizes: Sizes | None = None) -> dict[int, Path]:
@@ -98,7 +96,7 @@ def _from_best_view(data: DataSet, number: int, options: ModelOptions) -> Anchor
             continue
         sightings = [register_and_sight(model, *other)[1] for other in masked if other is not view]
         fit = sum(shape_fit(found.ranking.measures[0]) for found in sightings if found is not None)
-        entrants.append((fit, Anchored(model, np.eye(4), (shot.scene, shot.number))))
+        entrants.append((fit, Anchored(model, np.eye(4), (shot.scene, shot.number), True)))
     if not entrants:
         raise problems[0]
     return max(entrants, key=lambda entrant: entrant[0])[1]
@@ -112,6 +110,7 @@ class ModelSource:
         meshes: replace the data set's own.
         reference: holds a view of each object, in the scene whose id is the object's.
         prompts: for a generator, by the name of an object or of its shared category.
+        depth: whether that of the test images may be read.
     """
 
     data: DataSet
@@ -119,6 +118,7 @@ class ModelSource:
     meshes: dict[int, Path] | dict[int, Mesh] | None = None
     reference: DataSet | None = None
     prompts: dict[str, str] = field(default_factory=dict)
+    depth: bool = True
 
     def covers(self, number: int) -> bool:
         """A folder of meshes limits a job to its objects, unless a generator can make the others'."""
@@ -162,6 +162,8 @@ class ModelSource:
             options = options.only(ModelOptions, fit="none" if by_table else options.generated_fit, mesh_units=None)
         if self.reference is None and mesh is not None and options.fit in (None, "none"):
             return Anchored(self._metric(mesh, info), np.eye(4))
+        if self.reference is None and not self.depth:
+            raise InputError(f"{info.name}: its model needs depth; give a metric mesh, or a split with --reference")
         if self.reference is None and mesh is None:
             return _from_best_view(self.data, number, options)
         shot, instance = self.view(number)
@@ -170,14 +172,13 @@ class ModelSource:
         with naming(f"object {number} in {shot.rgb}"):
             model = options.build(mesh, frame, mask)
             if self.reference is None:
-                return Anchored(model, np.eye(4), (shot.scene, shot.number))
+                return Anchored(model, np.eye(4), (shot.scene, shot.number), True)
             T_cam_obj = register(model, frame, mask).T_cam_obj if model.T_cam_obj is None else model.T_cam_obj
             if T_cam_obj is None:
                 raise InputError("its mesh does not fit this reference view; leave its units out to have it repaired")
-            truth = instance.truth()
-            return Anchored(
-                model, np.eye(4) if truth is None else invert(T_cam_obj) @ checked_pose(truth, "the true pose")
-            )
+            if (truth := instance.truth()) is None:
+                return Anchored(model, np.eye(4), own_frame=True)
+            return Anchored(model, invert(T_cam_obj) @ checked_pose(truth, "the true pose"))
 
     def _metric(self, source: Path | Mesh, info: ObjectInfo) -> Model:
         """A mesh that is already in the data set's object frame."""
@@ -191,13 +192,6 @@ class ModelSource:
             return replace(Model.from_mesh(sized, units="m", seed=seed), note=note)
         mesh = read_mesh(source)
         with naming(source):
-            likely = nearest_unit(info.diameter / mesh.diameter if info.diameter else info.metres_per_unit or 1.0)
-            across = mesh.diameter * metres_per(units or likely)
-            if info.diameter and not 1 / _SIZE_MISMATCH < across / info.diameter < _SIZE_MISMATCH:
-                mend = "fit it with --reference" if units in (None, likely) else f"its units are probably {likely}"
-                raise InputError(
-                    f"in {units or likely} the mesh is {across:.3g} m across, but the object is "
-                    f"{info.diameter:.3g} m (a factor of {info.diameter / across:.4g}); {mend}"
-                )
-            model = Model.from_mesh(mesh, units=units or likely, symmetry=symmetry, seed=seed)
-        return model if units else replace(model, note=f"The mesh is in {likely}, by the data set's sizes.")
+            found = replace(info, units=units).units_of(mesh)
+            model = Model.from_mesh(mesh, units=found, symmetry=symmetry, seed=seed)
+        return model if units else replace(model, note=f"The mesh is in {found}, by the data set's sizes.")

@@ -18,7 +18,7 @@ _SHAPE = (360, 480)
 
 
 def write_demo_scene(folder: Path, count: int, progress: Progress = silently) -> None:
-    outputs = Outputs(folder)
+    outputs = Outputs(folder, "demo")
     outputs.clear()
     for name, content in scene_contents(camera(_SHAPE), None):
         outputs.write(name, content)

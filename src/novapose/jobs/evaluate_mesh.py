@@ -50,7 +50,7 @@ def write_mesh_evaluation(folder: Path, evaluation: MeshEvaluation, title: str) 
     from novapose.report.page import Section, Table, page
 
     outputs, sections = (
-        Outputs(folder, ["metrics.csv", "evaluation.html"]),
+        Outputs(folder, "eval-mesh", ["metrics.csv", "evaluation.html"]),
         [Section("Metrics", [Table(evaluation.rows)])],
     )
     if (alignment := evaluation.alignment) is not None:

@@ -13,7 +13,6 @@ from novapose.evaluate.pose_errors import Yardstick
 from novapose.evaluate.pose_scores import Scored, per_object, score_poses, summarise
 from novapose.geometry.arrays import Array
 from novapose.geometry.mesh import Mesh
-from novapose.geometry.units import metres_per
 from novapose.io.files import child
 from novapose.io.layouts import read_dataset
 from novapose.io.meshes import read_mesh
@@ -79,22 +78,25 @@ def evaluate_poses(
     scenes: Collection[int] | None = None,
     objects: Collection[int] | None = None,
     mesh: Path | None = None,
-    mesh_units: str = "m",
+    mesh_units: str | None = None,
 ) -> Evaluation:
     """`mesh` is the true mesh of a demo folder. Where there is none, a run's own model gives the points."""
     data = read_dataset(root, split, with_images=False)
     results = read_results(path, data)
-    if results and not {r[:2] for r in results} & {(shot.scene, shot.number) for shot in data.shots}:
-        raise InputError(f"{path}: none of its poses is for an image of {root}; check the data set and the split")
+    known = {(shot.scene, shot.number, instance.object) for shot in data.shots for instance in shot.instances}
+    if results and known and not {result[:3] for result in results} & known:
+        raise InputError(
+            f"{path}: none of its poses has the ids of a target of {root}; check the data set and the split"
+        )
     data = data.only(scenes, objects)
     if mesh is not None:
         if len(data.objects) != 1:
             raise InputError(
                 f"{root}: has several objects, so one mesh cannot stand for them; choose one with --object-ids"
             )
-        unit = metres_per(mesh_units)
-        given = {n: replace(info, mesh=mesh, eval_mesh=None, metres_per_unit=unit) for n, info in data.objects.items()}
+        given = {n: replace(info, mesh=mesh, eval_mesh=None, metres_per_unit=1.0) for n, info in data.objects.items()}
         data = replace(data, objects=given)
+    data = replace(data, objects={n: replace(info, units=mesh_units) for n, info in data.objects.items()})
     changes = anchors(results, data) if anchor else {}
     results = [r._replace(T_cam_obj=r.T_cam_obj @ changes.get((r.scene, r.object), np.eye(4))) for r in results]
     own, model = {}, child(path.parent if path.name.lower() == "ob_in_cam" else path, "model.glb")
@@ -115,7 +117,7 @@ def write_evaluation(folder: Path, evaluation: Evaluation, title: str) -> Path:
         "objects.csv": table_text(evaluation.object_rows),
         "summary.json": json.dumps(evaluation.summary, indent=1),
     }
-    outputs = Outputs(folder, [*files, "evaluation.html"])
+    outputs = Outputs(folder, "eval-poses", [*files, "evaluation.html"])
     sections = [
         Section("Summary", [Table([{"measure": name, "value": value} for name, value in evaluation.summary.items()])]),
         Section("Objects", [Table(evaluation.object_rows)]),
@@ -124,6 +126,7 @@ def write_evaluation(folder: Path, evaluation: Evaluation, title: str) -> Path:
         sections.append(
             Section(evaluation.data.objects[number].name, pose_pictures(targets, evaluation.sticks.get(number)))
         )
+    outputs.clear()
     for name, content in files.items():
         outputs.write(name, content)
     return outputs.write("evaluation.html", page(title, sections))

@@ -1,6 +1,7 @@
 """A textured model from a few RGB-D views with no poses, or from a clip."""
 
 import contextlib
+import logging
 from dataclasses import replace
 
 from novapose.errors import InputError, naming
@@ -8,20 +9,44 @@ from novapose.io.recording import Recording
 from novapose.jobs.run import Follower
 from novapose.jobs.subjects import Settings, mask_files, mask_in, subject
 from novapose.model import Model
+from novapose.pose.register import gather_evidence
 from novapose.progress import Progress, silently
 from novapose.shape.learn import MOST_VIEWS
 from novapose.shape.texture import textured
 
 
-def fuse(recording: Recording, mask: str | None, seed: int = 0, progress: Progress = silently) -> Model:
+def _has_depth(recording: Recording) -> bool:
+    """By the first frame that can be read. If none can, that is for others to say."""
+    for read in recording.frames():
+        with contextlib.suppress(InputError):
+            return read().depth is not None
+    return True
+
+
+def fuse(recording: Recording, settings: Settings, progress: Progress = silently) -> Model:
     """A few frames that all have masks are views in any order. Anything else is a clip, which is tracked."""
-    masks, frames = mask_files(recording, mask), zip(recording.names, recording.frames(), strict=True)
+    if not _has_depth(recording):
+        raise InputError(f"{recording.path}: fuse needs RGB-D frames; give a folder with depth/, or a bag with depth")
+    masks = {} if settings.click or settings.box else mask_files(recording, settings.mask)
+    frames = zip(recording.names, recording.frames(), strict=True)
     if masks.keys() >= set(recording.names) and len(recording.names) <= MOST_VIEWS:
-        views = [(frame := read(), mask_in(masks[name], frame)) for name, read in frames]
+        views, problems = [], []
+        for name, read in frames:
+            try:
+                mask = mask_in(masks[name], frame := read())
+                with naming(masks[name]):
+                    gather_evidence(frame, mask)
+                views.append((frame, mask))
+            except InputError as error:
+                problems.append(error)
+        if not views:
+            raise problems[0]
+        for problem in problems:
+            logging.getLogger("novapose").warning("Left out %s", problem)
         with naming(recording.path):
-            model = Model.from_views(views, seed=seed)
+            model = Model.from_views(views, seed=settings.seed)
     else:
-        follower = Follower(subject(recording, "object", Settings(mask=mask, seed=seed), alone=True))
+        follower = Follower(subject(recording, "object", settings, alone=True))
         for name, read in progress(frames, "Frames", len(recording.names)):
             with contextlib.suppress(InputError):
                 follower.entry(name, read())

@@ -51,7 +51,7 @@ def _named_masks(photo: Path) -> dict[str, Path]:
     prefix = f"{photo.stem}_mask_".lower()
     return {
         path.stem[len(prefix) :]: path
-        for path in listing(photo.parent, (".png",))
+        for path in listing(photo.parent, PICTURE_SUFFIXES)
         if path.stem.lower().startswith(prefix)
     }
 
@@ -94,7 +94,7 @@ def relate(
     pictures = [
         f"{query.stem if distinct else f'{index}_{query.stem}'}_relpose.jpg" for index, query in enumerate(queries)
     ]
-    outputs = Outputs(out, [RESULTS, *pictures, *[VIDEO] * filmed])
+    outputs = Outputs(out, "relpose", [RESULTS, *pictures, *[VIDEO] * filmed], [*references, *queries])
     names = list(_named_masks(references[0]))
     relators, shown = {}, {}
     frames: dict[Path, tuple[Frame, Array, str]] = {}
@@ -137,7 +137,7 @@ def relate(
                     film(both)
         if all("reason" in entry for entry in entries):
             raise InputError(entries[0]["reason"])
-        outputs.clear(keep=[*references, *queries])
+        outputs.clear()
     outputs.write(RESULTS, json.dumps(entries, indent=1))
     _log.info("Pictures and %s are in %s", RESULTS, out)
     return entries

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from novapose.errors import InputError
+from novapose.errors import InputError, naming
 from novapose.geometry.frame import Frame
 from novapose.io.images import picture_bytes
 from novapose.io.outputs import Outputs
@@ -16,6 +16,7 @@ from novapose.jobs.sinks import Showing, sinks
 from novapose.jobs.subjects import Settings, Subject, mask_in, subject
 from novapose.learning import Learner, LearningTracker
 from novapose.model import Model
+from novapose.perceive.find import find
 from novapose.pose.estimate import Estimate, Status, no_pose
 from novapose.pose.track import Tracker
 from novapose.pose.warm import warm_up
@@ -61,9 +62,14 @@ class Follower:
             return estimate
 
         estimate = timed(self._tracker.update, frame) if self._found else None
-        if name in subject.masks and (estimate is None or estimate.T_cam_obj is None):
+        source = subject.masks.get(name)
+        if source is None and subject.searched and subject.settings.every_frame:
+            began, source = time.perf_counter(), find(subject.model, frame)
+            seconds += time.perf_counter() - began
+            estimate = no_pose(None, Status.LOST, "the object was not found in the frame")
+        if source is not None and (estimate is None or estimate.T_cam_obj is None):
             try:
-                mask = mask_in(subject.masks[name], frame)
+                mask = mask_in(source, frame)
             except InputError as error:
                 return Entry(subject.name, self.model, no_pose(None, Status.INVALID, str(error)), seconds)
             known = subject.model.T_cam_obj if name == subject.first.name else None
@@ -107,16 +113,17 @@ def run(
     folders = {name: f"{name}/" if len(objects) > 1 else "" for name in objects}
     own = [MODEL, *[DIAGNOSTIC] * diagnostic, *(f"ob_in_cam/{frame}.txt" for frame in recording.names)]
     shared = [TABLE, REPORT, *showing.files(recording), *(overlay_name(frame) for frame in recording.names if overlays)]
-    outputs = Outputs(out, [*shared, *(folder + file for folder in folders.values() for file in own)])
     meshes = [Path(settings.mesh) for settings in objects.values() if settings.mesh is not None]
+    outputs = Outputs(out, "run", [*shared, *(folder + file for folder in folders.values() for file in own)], meshes)
     followers = []
     if recording.note:
         _log.info(recording.note)
     for name, settings in objects.items():
         _ = settings.engine  # its networks load, or fail to, before a model is made
-        followers.append(Follower(subject(recording, name, settings, alone=not named, progress=progress)))
+        with naming(f"[{name}]" if named else None):
+            followers.append(Follower(subject(recording, name, settings, alone=not named, progress=progress)))
         _log.info("%s: %s", name, followers[-1].model.note)
-    outputs.clear(keep=meshes)
+    outputs.clear()
 
     with (
         keeping_journal(outputs, overlays=overlays) as journal,

@@ -11,8 +11,9 @@ from novapose.geometry.arrays import Array
 from novapose.geometry.frame import Frame
 from novapose.io.demo import MASK_FOLDERS, frame_files
 from novapose.io.files import child
-from novapose.io.images import read_mask
+from novapose.io.images import PICTURE_SUFFIXES, read_mask
 from novapose.io.outputs import safe_name
+from novapose.io.photos import read_photo
 from novapose.io.recording import Recording
 from novapose.io.text import read_data, setting
 from novapose.jobs.options import ModelOptions
@@ -60,7 +61,12 @@ def read_objects_file(path: Path, shared: Settings) -> dict[str, Settings]:
             for key in ("mesh", "mask"):
                 if isinstance(entries.get(key), str):
                     entries[key] = str(path.parent / entries[key].replace("\\", "/"))
-            objects[name] = Settings.of(msgspec.structs.asdict(shared) | entries)
+            entries |= {"learn": not entries.pop("no_learn")} if "no_learn" in entries else {}
+            defaults = msgspec.structs.asdict(shared)
+            for rivals in (("mask", "click", "box"), ("mesh_units", "object_size")):
+                defaults |= dict.fromkeys(rivals) if entries.keys() & rivals else {}
+            defaults |= {} if entries.get("mesh") or shared.mesh else {"mesh_units": None}
+            objects[name] = Settings.of(defaults | entries)
     if not objects:
         raise InputError(f"{path}: names no object; add a table such as [mug] with its mask")
     return objects
@@ -81,6 +87,7 @@ class Subject:
     masks: Masks
     first: View
     model: Model
+    searched: bool = False  # whether it was found by its mesh alone
 
     @property
     def learns(self) -> bool:
@@ -97,6 +104,8 @@ def mask_in(source: Path | Array, frame: Frame) -> Array:
 
 def mask_files(recording: Recording, given: str | None, subfolder: str | None = None) -> Masks:
     """One file belongs to the frame of its name, or else to the first."""
+    if given is not None and recording.path.suffix.lower() in PICTURE_SUFFIXES and Path(given).is_file():
+        return {recording.names[0]: read_photo(recording.path, None, Path(given)).mask}  # type: ignore[dict-item]
     if given is not None and not Path(given).is_dir():
         return {Path(given).stem if Path(given).stem in recording.names else recording.names[0]: Path(given)}
     if given is not None:
@@ -154,15 +163,16 @@ def _first_unmasked(recording: Recording, settings: Settings) -> View:
                 return View(name, frame, mask)
     if len(errors) == len(recording.names[:_MOST_SEARCHED]):
         raise errors[0]
-    raise InputError(
-        f"{recording.path}: {settings.mesh} was not found; state its units, or use --mask, --click or --box"
-    )
+    mend = "state its units, or use" if settings.mesh_units is None else "use"
+    raise InputError(f"{recording.path}: {settings.mesh} was not found; {mend} --mask, --click or --box")
 
 
 def subject(
     recording: Recording, name: str, settings: Settings, *, alone: bool, progress: Progress = silently
 ) -> Subject:
     pointed = settings.click is not None or settings.box is not None
+    if pointed and settings.every_frame and len(recording.names) > 1:
+        raise InputError("a click or a box marks only the first frame; leave out --every-frame, or give masks")
     masks = {} if pointed else mask_files(recording, settings.mask, None if alone else name)
     if not (masks or pointed or alone or settings.mesh):
         raise InputError(
@@ -179,4 +189,4 @@ def subject(
             raise InputError("the frames have depth, which gives the size; leave out --size and --depth-model")
         else:
             model = settings.build(mesh, first.frame, first.mask, progress)
-    return Subject(name, settings, masks or {first.name: first.mask}, first, model)
+    return Subject(name, settings, masks or {first.name: first.mask}, first, model, not (masks or pointed))

@@ -65,7 +65,7 @@ def _candidates(model: Model, frame: Frame) -> Iterator[Array]:
 def _chance(model: Model, found: Sighting, frame: Frame) -> float:
     if frame.depth is not None and found.evidence.depth_share < 0.2:
         return 0.0
-    return plausibility(found.ranking.measures[0], found.evidence.depth_share, model.prepared.coloured, searched=True)
+    return plausibility(model.prepared, found.evidence, found.ranking.measures[0], searched=True)
 
 
 def find(model: Model, frame: Frame) -> Array | None:

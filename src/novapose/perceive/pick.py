@@ -250,6 +250,8 @@ def pick(
     """The H×W boolean mask of the object at the pixel (x, y), or in the box (x0, y0, x1, y1), or both."""
     if click is None and box is None:
         raise InputError("give a click or a box")
+    if segmenter not in ("native", "sam"):
+        raise InputError(f"unknown segmenter {segmenter!r}; use native or sam")
     corners = None if box is None else np.sort(np.array(box, float).reshape(2, 2), axis=0).ravel()
     point = np.array(click, float) if click is not None or corners is None else (corners[:2] + corners[2:]) / 2
     if point.shape != (2,) or not ((point >= 0) & (point < frame.shape[::-1])).all():

@@ -56,16 +56,22 @@ def no_pose(model: Prepared | None, status: Status, reason: str) -> Estimate:
     return Estimate(None, 0.0, status, None, Symmetry() if model is None else model.object_symmetry, reason)
 
 
-def conclude(model: Prepared, evidence: Evidence, history: Sequence[Ranking]) -> Estimate:
-    """The estimate for the winner of the last round."""
+def tie(model: Prepared) -> float:
+    """A pose that leads its rivals by less than this is ambiguous."""
+    return _GUESS_TIE if model.guessed else _TIE
+
+
+def conclude(model: Prepared, evidence: Evidence, history: Sequence[Ranking], lead: float | None = None) -> Estimate:
+    """The estimate for the winner of the last round. Its `lead` is by default over the others in those rounds."""
     final = history[-1]
-    chance = plausibility(final.measures[0], evidence.depth_share, model.coloured)
+    chance = plausibility(model, evidence, final.measures[0])
     if not chance >= (_HOPELESS_GUESS if model.guessed else _HOPELESS):
         return no_pose(model, Status.LOST, "no pose of the model fits what the mask shows")
     T_cam_obj = evidence.crop.T_cam_obj(final.poses[0], model)
     if model.guessed and evidence.given:
         chance = doubted(chance, final.measures[0])
-    confidence = chance * logistic(2 * (_lead(model, history) / (_GUESS_TIE if model.guessed else _TIE) - 1))
+    lead = lead_of(model, history, final.poses[0]) if lead is None else lead
+    confidence = chance * logistic(2 * (lead / tie(model) - 1))
     status, reason = Status.OK, ""
     if confidence < 0.5:
         status = Status.AMBIGUOUS
@@ -74,14 +80,15 @@ def conclude(model: Prepared, evidence: Evidence, history: Sequence[Ranking]) ->
     return Estimate(T_cam_obj, confidence, status, covariance, model.object_symmetry, reason)
 
 
-def _lead(model: Prepared, history: Sequence[Ranking]) -> float:
-    """How far the winner's score is ahead of another pose's, in the last close round that held both."""
+def lead_of(model: Prepared, history: Sequence[Ranking], pose: Array) -> float:
+    """How far a pose's score is ahead of another's, in the last close round that held both; −∞ if it is in none."""
+    held = False
     for ranking in history[:-3:-1]:
-        if len(ranking.poses) > 1:
-            rival = separations(model, ranking.poses, history[-1].poses[0]) > _RIVAL_DISTANCE
-            if rival.any() and not rival.all():
-                return float(ranking.scores[~rival][0] - ranking.scores[rival][0])
-    return np.inf
+        rival = separations(model, ranking.poses, pose) > _RIVAL_DISTANCE
+        if rival.any() and not rival.all():
+            return float(ranking.scores[~rival][0] - ranking.scores[rival][0])
+        held |= not rival.any()
+    return np.inf if held else -np.inf
 
 
 def _covariance(model: Prepared, T_cam_obj: Array, upper: Array) -> Array:

@@ -48,11 +48,11 @@ def crop_at(model: Prepared, frame: Frame, T_cam_obj: Array, reach: float) -> Cr
 
 
 def sighting(model: Prepared, evidence: Evidence, ranking: Ranking) -> Sighting:
-    chance = plausibility(ranking.measures[0], evidence.depth_share, model.coloured)
+    chance = plausibility(model, evidence, ranking.measures[0])
     return Sighting(evidence.crop.T_cam_obj(ranking.poses[0], model), evidence, ranking, chance)
 
 
-def _evidence_at(
+def evidence_at(
     model: Prepared, frame: Frame, palette: Palette, guess: Array, reach: float, others: Sequence[Array]
 ) -> Evidence | None:
     crop = crop_at(model, frame, guess, reach)
@@ -78,7 +78,7 @@ def follow_near(
     model: Prepared, frame: Frame, palette: Palette, guesses: Sequence[Array], others: Sequence[Array] = ()
 ) -> Sighting | None:
     """Refine from the guesses, looking around the first. `others` are the poses of objects that look the same."""
-    evidence = _evidence_at(model, frame, palette, guesses[0], NEAR, others)
+    evidence = evidence_at(model, frame, palette, guesses[0], NEAR, others)
     if evidence is None:
         return None
     poses = evidence.crop.unit_poses(np.array(guesses), model)
@@ -90,7 +90,7 @@ def follow_far(
     model: Prepared, frame: Frame, palette: Palette, guess: Array, others: Sequence[Array] = ()
 ) -> Sighting | None:
     """After a jump: search the rotations near the guess's, wherever around it the object's colours are."""
-    evidence = _evidence_at(model, frame, palette, guess, FAR, others)
+    evidence = evidence_at(model, frame, palette, guess, FAR, others)
     if evidence is None:
         return None
     crop = evidence.crop

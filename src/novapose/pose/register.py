@@ -1,5 +1,6 @@
 """A pose from one frame and a mask, with no guess to start from."""
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from novapose.errors import InputError
@@ -12,10 +13,11 @@ from novapose.pose.prepared import HasPrepared
 from novapose.pose.tournament import search
 
 _LEAST_PIXELS = 16  # of the frame, in a usable mask
+_MOST_BORDER = 0.7  # of the frame's border; a mask with more is inverted, or has no background
 
 
 class UnusableMask(InputError):
-    """A mask of the right size that shows too little."""
+    """A mask of the right size that shows no object."""
 
 
 def gather_evidence(frame: Frame, mask: ArrayLike, diameter: float | None = None) -> Evidence:
@@ -24,6 +26,8 @@ def gather_evidence(frame: Frame, mask: ArrayLike, diameter: float | None = None
     where = survey(frame, mask)
     if where is None:
         raise UnusableMask("the mask is empty; mark the object's pixels with a nonzero value")
+    if np.mean(np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]) > 0) > _MOST_BORDER:
+        raise UnusableMask("the mask holds the whole border of the image; make the background 0 and the object nonzero")
     crop = Crop.around(frame, where, diameter)
     evidence = Evidence(crop, crop.cut(mask))
     if min(evidence.area, evidence.area / crop.zoom**2) < _LEAST_PIXELS:

@@ -24,6 +24,8 @@ _NOISE = 6.0  # of 255; a pixel that changes by more than this and its slope tog
 _LEAST_KEPT = 0.85  # the share of the pixels, and of their contrast, that must show the same as before
 _MOST_CHANGE = 0.3  # of the mean square slope: how much those may differ
 _MOST_DEPTH_CHANGE = 0.015  # diameters
+_MOVED, _MOST_MOVED = 0.04, 0.01  # diameters of depth, and the share of the pixels that may change by so much
+_RIM = 3  # pixels, in which depth flickers
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +73,10 @@ class Rest:
         if ((flow @ np.hstack([np.ones_like(x), x, y]).T) ** 2).sum(axis=0).mean() > _MOST_FLOW**2:
             return False
         old, new = crop.depth.ravel()[self._where], now.depth.ravel()[self._where]
-        gaps = (new - old)[(old > 0) & (new > 0)]
-        return len(gaps) == 0 or bool(abs(np.median(gaps)) < _MOST_DEPTH_CHANGE * self.model.diameter)
+        inner = self.evidence.outside.ravel()[self._where] < -_RIM
+        gaps = (new - old)[(old > 0) & (new > 0) & (inner | ~inner.any())] / self.model.diameter
+        moved = np.abs(gaps) > _MOVED + 6 * self.evidence.noise / self.model.diameter  # as a plain handle does
+        return len(gaps) == 0 or bool(abs(np.median(gaps)) < _MOST_DEPTH_CHANGE and moved.mean() < _MOST_MOVED)
 
 
 def _smooth(crop: Crop) -> Array:

@@ -12,13 +12,14 @@ from novapose.geometry.frame import Frame
 from novapose.geometry.transforms import checked_pose, rotation_angle
 from novapose.pose.compare import HIDDEN
 from novapose.pose.detect import detect, is_among, thinned
-from novapose.pose.estimate import Estimate, Status, conclude, no_pose
+from novapose.pose.estimate import Estimate, Status, conclude, lead_of, no_pose, tie
 from novapose.pose.evidence import Evidence
 from novapose.pose.follow import FAR, NEAR, Sighting, centre, crop_at, follow_far, follow_near, palette_at
 from novapose.pose.motion import Motion
 from novapose.pose.palette import Palette, bins
 from novapose.pose.prepared import HasPrepared, Prepared
 from novapose.pose.register import UnusableMask, gather_evidence
+from novapose.pose.rivals import lead_nearby, reviewed
 from novapose.pose.score import plausibility
 from novapose.pose.segment import expect, explained, own_and_around
 from novapose.pose.stillness import Rest
@@ -33,6 +34,8 @@ _DEPTH_KEPT = 0.35  # of its usual share of pixels with depth, for what is found
 _SLOW = 0.04  # diameters a frame; an object that moved less may have come to rest
 _LESSON_FRAMES = 3  # while all goes well, only one in so many frames teaches the palette
 _USUAL_RATE = 0.2
+_CLEAR = 1.5  # ties; a pose with a smaller lead is in doubt
+_REVIEW_FRAMES = 3  # while it is, all poses are searched in one of so many frames
 
 
 @dataclass
@@ -41,9 +44,11 @@ class _Track:
     palette: Palette
     last_seen: tuple[Callable[[], Frame], Array]  # a small copy of the last frame with a pose, and that pose
     depth_share: float
+    lead: float  # of its pose over the others that it might have
     rest: Rest | None = None
     usual_score: float | None = None
     untaught: int = _LESSON_FRAMES  # frames since the palette last learned
+    unreviewed: int = 0  # frames since all poses were searched
     twins: list[Motion] | None = field(default=None)  # other instances, followed while this one is in doubt
     lost: bool = False
 
@@ -79,14 +84,13 @@ class Tracker:
         except UnusableMask as error:
             return no_pose(model, Status.INVALID, str(error))
         history = search(model, evidence) if known is None else [judge(model, evidence, known)]
-        estimate = conclude(model, evidence, history)
+        lead = lead_of(model, history, history[-1].poses[0])
+        estimate = conclude(model, evidence, history, lead)
         if estimate.T_cam_obj is not None:
             motion = Motion(estimate.T_cam_obj, model.centre, frame.T_world_cam, frame.timestamp)
-            rest = Rest(model, evidence, estimate) if estimate.status == Status.OK else None
-            self._track = _Track(
-                motion, first_palette(evidence), (thinned(frame), estimate.T_cam_obj), evidence.depth_share, rest
-            )
-        return estimate
+            last_seen, rest = (thinned(frame), estimate.T_cam_obj), _rest(model, evidence, estimate, lead)
+            self._track = _Track(motion, first_palette(evidence), last_seen, evidence.depth_share, lead, rest)
+        return _handed_out(estimate)
 
     def update(self, frame: Frame) -> Estimate:
         """The pose in the next frame."""
@@ -98,17 +102,18 @@ class Tracker:
         rest, track.motion = track.rest, track.motion.seen_from(frame)
         if rest is not None and rest.model is model and rest.estimate.T_cam_obj is not None and rest.holds_in(frame):
             track.motion = track.motion.moved_to(rest.estimate.T_cam_obj, frame)
-            return replace(rest.estimate, T_cam_obj=rest.estimate.T_cam_obj.copy())
+            return _handed_out(rest.estimate)
         found, track.rest = _find(model, frame, track), None
         if found is None:
             track.motion, track.lost = track.motion.stopped(), True
             return no_pose(model, Status.LOST, "the object is out of view, hidden, or not recognised")
+        followed, found = found, _checked(model, track, found)
         T_cam_obj = model.object_symmetry.nearest(found.T_cam_obj, track.motion.T_cam_obj)
         step, track.motion = (
             _distance(model, T_cam_obj, track.motion.T_cam_obj),
             track.motion.moved_to(T_cam_obj, frame),
         )
-        if track.lost or step > FAR:
+        if track.lost or step > FAR or found is not followed:
             track.motion, track.lost = track.motion.stopped(), False
             track.palette = palette_at(model, frame, track.palette, T_cam_obj)
         track.last_seen = thinned(frame), T_cam_obj
@@ -116,10 +121,36 @@ class Tracker:
             _learn(model, track, found, step)
         self.sighting = found._replace(T_cam_obj=T_cam_obj)
         poses = found.evidence.crop.unit_poses(T_cam_obj[None], model)
-        estimate = conclude(model, found.evidence, [found.ranking._replace(poses=poses)])
-        if estimate.status == Status.OK and step < _SLOW:
-            track.rest = Rest(model, found.evidence, replace(estimate, T_cam_obj=T_cam_obj.copy()))
-        return estimate
+        estimate = conclude(model, found.evidence, [found.ranking._replace(poses=poses)], track.lead)
+        track.rest = _rest(model, found.evidence, estimate, track.lead) if step < _SLOW else None
+        return _handed_out(estimate)
+
+
+def _rest(model: Prepared, evidence: Evidence, estimate: Estimate, lead: float) -> Rest | None:
+    """A pose in doubt is not held: the object could turn with no change in its pixels."""
+    return Rest(model, evidence, estimate) if estimate.status == Status.OK and lead >= _CLEAR * tie(model) else None
+
+
+def _handed_out(estimate: Estimate) -> Estimate:
+    """A copy, which the caller may change."""
+    T_cam_obj, covariance = (
+        None if part is None else part.copy() for part in (estimate.T_cam_obj, estimate.covariance)
+    )
+    return replace(estimate, T_cam_obj=T_cam_obj, covariance=covariance)
+
+
+def _checked(model: Prepared, track: _Track, found: Sighting) -> Sighting:
+    """A pose that was once clear stays so while each frame tells it from its neighbours. Else all are searched."""
+    clear = _CLEAR * tie(model)
+    if track.lead >= clear and not track.lost:
+        track.lead, track.unreviewed = np.inf if model.guessed else lead_nearby(model, found), _REVIEW_FRAMES
+        if track.lead >= clear:
+            return found
+    track.unreviewed += 1
+    if track.unreviewed >= _REVIEW_FRAMES or track.lost:
+        twins = [twin.T_cam_obj for twin in track.twins or ()]
+        (found, track.lead), track.unreviewed = reviewed(model, found, track.palette, twins), 0
+    return found
 
 
 def first_palette(evidence: Evidence) -> Palette:
@@ -163,7 +194,7 @@ def _find(model: Prepared, frame: Frame, track: _Track) -> Sighting | None:
             return []
         measures, depth_share = found.ranking.measures[0], found.evidence.depth_share
         if anew or track.lost:
-            chance = plausibility(measures, depth_share, model.coloured, searched=True)
+            chance = plausibility(model, found.evidence, measures, searched=True)
             return [found] if chance >= _FOUND_AGAIN and depth_share >= least_depth else []
         return [found] if found.chance >= _FOUND and measures[HIDDEN] <= _MOST_HIDDEN else []
 

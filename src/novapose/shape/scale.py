@@ -1,5 +1,6 @@
 """The size of a mesh, from one view of the object."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from novapose.errors import InputError
 from novapose.geometry.arrays import Array
 from novapose.geometry.points import diameter
-from novapose.geometry.units import METRES_PER_UNIT
+from novapose.geometry.units import METRES_PER_UNIT, nearest_unit
 from novapose.pose.evidence import Evidence
 from novapose.pose.prepared import Prepared
 from novapose.pose.score import plausibility
@@ -17,11 +18,12 @@ from novapose.shape.observe import Observation
 
 # An object's diameter over the extent of what one view shows of it.
 _SIZES = np.geomspace(0.88, 2.4, 12)
+LEAST_DEPTH = 0.3  # of the mask; with less, depth shows neither the size of an object nor its shape
 _POSSIBLE = (0.5, 5.0)
 _STEPS = (0.04, 0.04, 0.02, 0.02, 0.01, 0.005, 0.0025)  # of the search that refines a scale, as shares of it
 _NEAR_UNIT = 0.06  # a fit this near a unit may point to it,
 _AS_GOOD = 0.25  # if that unit's score is within this of the best,
-_CLEAR = 0.5  # and the mesh at that size is this likely to be the object
+_CLEAR, _CLEAR_PLAIN = 0.5, 0.15  # and the mesh at that size is this likely to be the object, with colours or without
 _CONTRADICTION = 1.5  # stated units are wrong if a size this many times off
 _MUCH_BETTER = 0.5  # scores this much more
 
@@ -44,26 +46,41 @@ def extent(observation: Observation) -> float:
 
 
 def _sized(model: Prepared, evidence: Evidence, scale: float, ranking: Ranking) -> Sized:
-    return Sized(scale, ranking, plausibility(ranking.measures[0], evidence.depth_share, model.coloured))
+    return Sized(scale, ranking, plausibility(model, evidence, ranking.measures[0]))
 
 
 def at_scale(model: Prepared, evidence: Evidence, scale: float) -> Sized:
     return _sized(model, evidence, scale, search(model.scaled(scale), evidence)[-1])
 
 
-def _rescaled(model: Prepared, evidence: Evidence, start: Sized, scale: float) -> Sized:
-    poses, scaled = start.ranking.poses[:1].copy(), model.scaled(scale)
-    poses[:, :, 3] *= start.scale / scale
-    history = play(scaled, evidence.pixels(scaled), poses, np.zeros(1), ROUNDS[2:])
+def _refined(model: Prepared, evidence: Evidence, pose: Array, scale: float) -> Sized:
+    scaled = model.scaled(scale)
+    history = play(scaled, evidence.pixels(scaled), pose[None], np.zeros(1), ROUNDS[2:])
     return _sized(model, evidence, scale, history[-1])
+
+
+def _rescaled(model: Prepared, evidence: Evidence, start: Sized, scale: float) -> Sized:
+    return _refined(model, evidence, start.ranking.poses[0] * (1, 1, 1, start.scale / scale), scale)
 
 
 def trial_scales(model: Prepared, observation: Observation) -> Array:
     return _SIZES * extent(observation) / model.diameter
 
 
+def _resting_scale(model: Prepared, evidence: Evidence, plane: Array, size: float) -> Sized:
+    """The silhouette fixes a pose but for its distance. The right one puts the lowest point on the plane."""
+    bare = Evidence(replace(evidence.crop, frame=replace(evidence.crop.frame, depth=None)), evidence.mask)
+    found = []
+    for pose in at_scale(model, bare, size / model.diameter).ranking.poses:
+        lowest = ((model.hull.vertices @ pose[:, :3].T + pose[:, 3]) @ plane[:3]).min()
+        found.append(_refined(model, evidence, pose, plane[3] / max(-lowest, 1e-3) / model.diameter))
+    return max(found, key=lambda sized: sized.score)
+
+
 def best_scale(model: Prepared, evidence: Evidence, observation: Observation) -> Sized:
     """Register the mesh at many sizes, and refine the size of the best few."""
+    if evidence.depth_share < LEAST_DEPTH and observation.support is not None and evidence.wide_plane is not None:
+        return _resting_scale(model, evidence, evidence.wide_plane, extent(observation))
     tried = sorted((at_scale(model, evidence, s) for s in trial_scales(model, observation)), key=lambda s: -s.score)
     refined = []
     for best in tried[:3]:
@@ -74,17 +91,14 @@ def best_scale(model: Prepared, evidence: Evidence, observation: Observation) ->
     return max(refined, key=lambda sized: sized.score)
 
 
-def nearest_unit(scale: float) -> str:
-    return min(METRES_PER_UNIT, key=lambda name: abs(np.log(METRES_PER_UNIT[name] / scale)))
-
-
 def recognised_unit(model: Prepared, evidence: Evidence, best: Sized) -> tuple[str, Sized] | None:
     """The unit that a fitted scale clearly points to, with the mesh at exactly that scale."""
     name = nearest_unit(best.scale)
     if abs(np.log(METRES_PER_UNIT[name] / best.scale)) > _NEAR_UNIT:
         return None
     exact = _rescaled(model, evidence, best, METRES_PER_UNIT[name])
-    return (name, exact) if exact.score >= best.score - _AS_GOOD and exact.chance >= _CLEAR else None
+    clear = exact.chance >= (_CLEAR if model.coloured else _CLEAR_PLAIN)
+    return (name, exact) if exact.score >= best.score - _AS_GOOD and clear else None
 
 
 def check_units(model: Prepared, evidence: Evidence, observation: Observation, units: str) -> None:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 import novapose
+from novapose.io.files import files_under
 from novapose.io.outputs import LEDGER, Outputs
 
 T = TypeVar("T")
@@ -43,9 +44,9 @@ class Cache:
         """A hash of files, and of all that is under folders. A file is read again only if it was touched."""
         own, parts, before = self._outputs.folder.resolve(), [], dict(self._digests)
         for source in (source.resolve() for source in sources):
-            for path in sorted(source.rglob("*")) if source.is_dir() else [source]:
+            for path in files_under(source):
                 ours = path.is_relative_to(own) and (not source.is_relative_to(own) or source == own)
-                if path.is_file() and path.name != LEDGER and not ours:
+                if path.is_file() and not path.name.startswith(LEDGER) and not ours:
                     status, name = path.stat(), path.as_uri()
                     stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
                     if self._digests.get(name, [None])[0] != stamp:

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 from novapose.errors import InputError
 from novapose.geometry.mesh import Mesh
 from novapose.io.detections import with_detections
+from novapose.io.files import files_under
 from novapose.io.layouts import read_dataset
-from novapose.io.meshes import read_mesh
+from novapose.io.meshes import MESH_SUFFIXES, read_mesh
 from novapose.io.records import DataSet, MaskFile, Shot
 from novapose.io.sizes import Sizes, read_sizes
 from novapose.jobs.dataset_models import ModelSource, meshes_in
@@ -41,15 +42,19 @@ class Setting:
         return read_sizes(None if self.study.sizes is None else Path(self.study.sizes))
 
     @cached_property
+    def _scenes(self) -> DataSet:
+        return read_dataset(Path(self.study.data), self.study.split, sizes=self.sizes).only(self.study.scenes)
+
+    @cached_property
     def annotated(self) -> DataSet:
-        return read_dataset(Path(self.study.data), self.study.split, sizes=self.sizes).only(
-            self.study.scenes, self.study.objects
-        )
+        return self._scenes.only(objects=self.study.objects)
 
     @cached_property
     def data(self) -> DataSet:
         """With the masks that estimation uses."""
-        return with_detections(self.annotated, Path(self.study.detections)) if self.study.detections else self.annotated
+        if self.study.detections is None:
+            return self.annotated
+        return with_detections(self._scenes, Path(self.study.detections)).only(objects=self.study.objects)
 
     @cached_property
     def reference(self) -> DataSet | None:
@@ -64,11 +69,10 @@ class Setting:
     def files(self, method: Source) -> dict[int, Path | None]:
         """A method's objects, each with its mesh file if it has one."""
         ready = {} if method.models is None else meshes_in(Path(method.models), self.data, self.sizes)
-        return (
-            dict(ready)
-            if ready and not method.generator
-            else {number: ready.get(number) for number in self.data.objects}
-        )
+        if ready and not method.generator:
+            return dict(ready)
+        shown = {instance.object for shot in (self.reference or self.data).shots for instance in shot.instances}
+        return {number: ready.get(number) for number in self.data.objects if number in shown or number in ready}
 
     def generating(self, method: Source) -> ModelOptions | None:
         if method.generator is None:
@@ -94,12 +98,12 @@ class Context:
     workers: Workers
 
     def mesh_key(self, path: Path | None) -> str:
-        """With the materials and textures beside it."""
+        """With the materials and textures beside it and below."""
         if path is None:
             return ""
         beside = path.suffix.lower() in (".obj", ".gltf", ".ply")
-        others = [p for p in sorted(path.parent.iterdir()) if p.is_file() and p.suffix.lower() != path.suffix.lower()]
-        return self.cache.content([path, *(others if beside else [])])
+        others = [p for p in files_under(path.parent) if p.suffix.lower() not in MESH_SUFFIXES] if beside else []
+        return self.cache.content([path, *others])
 
     def shots_key(self, shots: Iterable[Shot]) -> str:
         """Their images, masks, cameras and truths."""

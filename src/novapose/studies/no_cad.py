@@ -1,5 +1,7 @@
 """RQ1: poses on a data set that has no CAD models."""
 
+import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -47,12 +49,17 @@ class _Object(msgspec.Struct):
     T_obj_data: list[list[float]] = []
     posed: list[_Posed] = []
     problem: str = ""
+    own_frame: bool = True
 
 
 def _source(setting: Setting) -> ModelSource:
     folder = setting.study.models
     meshes = None if folder is None else meshes_in(Path(folder), setting.data, setting.sizes)
-    return ModelSource(setting.data, setting.study.options, meshes, setting.reference, setting.study.prompts)
+    # A mesh with no size in the table is the data set's own CAD model.
+    objects = {n: info if info.size else replace(info, mesh=None) for n, info in setting.data.objects.items()}
+    return ModelSource(
+        replace(setting.data, objects=objects), setting.study.options, meshes, setting.reference, setting.study.prompts
+    )
 
 
 def _pose_object(setting: Setting, number: int) -> _Object:
@@ -74,7 +81,9 @@ def _pose_object(setting: Setting, number: int) -> _Object:
         posed.append(
             _Posed(scene, image, place, T, estimate.confidence, estimate.status, estimate.reason, seconds, checks)
         )
-    return _Object(models[number].model.to_glb(), models[number].T_obj_data.tolist(), posed)
+    return _Object(
+        models[number].model.to_glb(), models[number].T_obj_data.tolist(), posed, "", models[number].own_frame
+    )
 
 
 def _tally(rows: Rows) -> dict[str, Any]:
@@ -137,6 +146,10 @@ def study_no_cad(context: Context, outputs: Outputs) -> Findings:
         )
         work.append((key, (number,)))
     found = dict(zip(numbers, context.steps("Objects", _Object, _pose_object, work), strict=True))
+    if failed := [entry.problem for entry in found.values() if entry.problem]:
+        if len(failed) == len(found):
+            raise InputError(failed[0])
+        logging.getLogger("novapose").warning("Objects with no model: %d; skipped.csv says why.", len(failed))
 
     names = {(shot.scene, shot.number): shot_name(data, shot) for shot in data.shots}
     models, outcomes, rows = {}, [], []
@@ -152,7 +165,8 @@ def study_no_cad(context: Context, outputs: Outputs) -> Findings:
     results = results_of(outcomes, models)
     outputs.write("results.csv", results_text(results))
     summary = _tally(rows)
-    if setting.reference is not None and any(i.truth() is not None for s in setting.annotated.shots for i in s.targets):
+    anchored = not any(found[number].own_frame for number in models)
+    if anchored and any(i.truth() is not None for s in setting.annotated.shots for i in s.targets):
         scored = setting.annotated.only(objects=numbers)
         summary |= summarise([target.marks for target in score_poses(results, scored, yardsticks(scored))])
     objects = [

@@ -70,6 +70,8 @@ def _try(setting: Setting, variant: _Variant) -> _Trial:
     data, annotated = (part.only(objects=[variant.object]) for part in (setting.data, setting.annotated))
     try:
         models = {variant.object: _model(setting, variant)}
+        if models[variant.object].own_frame:
+            raise InputError("its reference view has no true pose, so its poses cannot be compared with the truth")
         note = models[variant.object].model.note if variant.repaired else ""
         options = setting.study.only(ModelOptions, learn=variant.repaired and setting.study.learn)
         results = results_of(register_all(data.shots, models, options), models)

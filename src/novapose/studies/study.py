@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 
+from novapose.io.files import files_under
 from novapose.io.outputs import Outputs
 from novapose.io.text import table_text
 from novapose.jobs.workers import HERE, Workers
@@ -34,11 +35,12 @@ def run_study(
     study: Study, out: Path, progress: Progress = silently, workers: Workers = HERE
 ) -> list[dict[str, str | int | float | None]]:
     """Returns the summary table. With nothing changed, in the inputs or in the outputs, nothing is done."""
-    outputs = Outputs(out, _NAMES)
-    cache = Cache(outputs)
     sources = [study.data, study.models, study.sizes, study.detections, *(method.models for method in study.methods)]
     sources += [name for key in MODELS if (name := getattr(study, key)) and Path(name).is_dir()]
     paths = [Path(source) for source in sources if source is not None]
+    inputs = [file for path in paths if path.resolve().is_relative_to(out.resolve()) for file in files_under(path)]
+    outputs = Outputs(out, "study", _NAMES, inputs)
+    cache = Cache(outputs)
     key = cache.key(study, cache.content(paths)) if all(path.exists() for path in paths) else ""
     finished = cache.get(key, _Finished) if key else None
     if finished is not None and finished.content == cache.content(out / name for name in finished.files):
@@ -60,8 +62,7 @@ def run_study(
             outputs.write(name, table_text(rows))
     outputs.write("report.html", page(study.title or _TITLES[study.question], findings.sections))
     files = sorted(name for name in outputs.written if not name.startswith(f"{FOLDER}/"))
-    inputs = [file for path in paths if path.resolve().is_relative_to(out.resolve()) for file in path.rglob("*")]
-    outputs.clear(keep=[*inputs, *(out / name for name in files)], keep_under=FOLDER)
+    outputs.clear(keep_under=FOLDER)
     summary = next(iter(findings.tables.values()))
     cache.put(key, _Finished(summary, files, cache.content(out / name for name in files)))
     return summary
