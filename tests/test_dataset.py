@@ -62,6 +62,17 @@ def test_masks_from_a_detection_file(cli, bop, tmp_path):
     write_text(tmp_path / "found.json", json.dumps(detections))
     cli("dataset", bop, "--out", tmp_path / "out.csv", "--detections", tmp_path / "found.json")
     assert recall(cli, tmp_path / "out.csv", bop) == pytest.approx(1 / 3)
+    blind = shutil.copytree(bop, tmp_path / "blind", ignore=shutil.ignore_patterns("scene_gt.json"))
+    cli("dataset", blind, "--out", tmp_path / "out.csv", "--detections", tmp_path / "found.json", "--object-ids", 2)
+    assert recall(cli, tmp_path / "out.csv", bop, "--object-ids", 2) == 1
+
+
+def test_a_report_inside_a_converted_data_set_leaves_it_whole(cli, bop, duck, tmp_path):
+    write_mesh(tmp_path / "metres" / "obj_000001.ply", duck)
+    cli("convert", bop, root := tmp_path / "to", "--to", "bop", "--models", tmp_path / "metres")
+    assert read_dataset(root).objects[1].diameter == pytest.approx(duck.diameter, rel=1e-4)
+    cli("dataset", root, "--out", root / "out.csv", "--report", root)
+    assert recall(cli, root / "out.csv", root) == 1
 
 
 def test_wrong_choices_are_named(cli, bop, tmp_path):
@@ -71,6 +82,8 @@ def test_wrong_choices_are_named(cli, bop, tmp_path):
         (["--reference", "none"], "split"),
         (["--mesh-units", "m"], "probably mm"),
         (["--models", bop / "generated"], "--reference"),
+        (["--rgb-only", "--fit", "scale"], "needs depth"),
+        (["--out", tmp_path / "out.yml"], "use .csv"),
     ):
         assert cause in cli.refused("dataset", bop, "--out", tmp_path / "out.csv", *options)
     assert not (tmp_path / "out.csv").exists()

@@ -13,7 +13,7 @@ from novapose.io.images import read_depth, read_mask, read_rgb
 from novapose.io.mesh_export import write_mesh
 from novapose.io.meshes import MESH_SUFFIXES, read_mesh
 from novapose.io.outputs import LEDGER, Outputs
-from novapose.io.text import csv_line, read_table
+from novapose.io.text import csv_line, number, read_table
 
 K = [[500.5, 0, 320], [0, 501, 240.25], [0, 0, 1]]
 FLAT = np.ravel(K).tolist()
@@ -152,3 +152,29 @@ def test_outputs_spare_inputs_changed_files_and_those_of_other_jobs(tmp_path):
             Outputs(tmp_path, "job", [name], [tmp_path / "input"])
     Outputs(tmp_path, "job", ["plain"], [tmp_path / "input"]).clear()
     assert {path.name for path in tmp_path.glob("[!.]*")} == {"input", "changed", "other"}
+
+
+def test_frames_named_by_time_and_masks_of_probabilities(tmp_path):
+    for name in ("0.1", "0.05", "10.0", "2.5"):
+        np.save(tmp_path / f"{name}.npy", np.where(MASK, 0.98, 0.01))
+    assert [path.stem for path in listing(tmp_path, [".npy"])] == ["0.05", "0.1", "2.5", "10.0"]
+    assert np.array_equal(read_mask(tmp_path / "0.1.npy"), MASK)
+
+
+@pytest.mark.parametrize(
+    "text", ["Results\n\n1;0,5\n2;0,25\n", "1,0.5\n2,0.25", "a,b\n1,0.5\nA,B\n2,0.25\n"], ids=range(3)
+)
+def test_tables_with_no_header_or_with_two(tmp_path, text):
+    (tmp_path / "t.csv").write_text(text)
+    assert [number(b) for _, (_, b) in read_table(tmp_path / "t.csv", ["a", "b"])] == [0.5, 0.25]
+
+
+@pytest.mark.parametrize("suffix", [".obj", ".ply"])
+def test_meshes_of_like_names_keep_their_own_textures(tmp_path, suffix):
+    names = {"杯子": 10, "瓶子": 100, "a b": 150, "a_b": 250}
+    for name, grey in names.items():
+        texture = np.full((4, 4, 3), grey, np.uint8)
+        write_mesh(
+            tmp_path / f"{name}{suffix}", Mesh(np.eye(3), [[0, 1, 2]], None, np.eye(3, 2), (texture,), np.zeros(1, int))
+        )
+    assert {name: read_mesh(tmp_path / f"{name}{suffix}").textures[0].max() for name in names} == names

@@ -171,3 +171,9 @@ def test_other_files_are_not_taken_for_models(duck, tmp_path):
         (tmp_path / "model.glb").write_bytes(glb_bytes(duck, extras))
         with pytest.raises(nv.InputError, match=cause):
             nv.Model.load(tmp_path / "model.glb")
+
+
+def test_the_table_gives_the_units_of_a_mesh_of_a_shiny_object(duck):
+    frame, mask, _ = view(duck, 40)
+    model = nv.Model.from_mesh(duck.transformed(scaling(100)), frame=without_depth_on(frame, mask), mask=mask)
+    assert model.source == "exact" and "in cm" in model.note

@@ -8,12 +8,13 @@ from PIL import Image
 
 import novapose as nv
 from novapose.geometry.measures import is_closed
-from novapose.geometry.transforms import scaling
+from novapose.geometry.transforms import scaling, transform
 from novapose.io.demo import frame_contents, scene_contents
 from novapose.io.files import write_bytes
 from novapose.io.images import picture_bytes
 from novapose.io.mesh_export import write_mesh
 from novapose.io.meshes import read_mesh
+from novapose.io.text import matrix_text
 from novapose.simulate.scene import on_table, standing, viewpoint
 from tests.scenes import SHAPE, add, rows_of
 
@@ -71,14 +72,41 @@ def test_every_frame_needs_its_mask_and_a_saved_model_serves_as_the_mesh(cli, sc
         ("depth/0.png", picture_bytes(np.ones(SHAPE, np.uint8)), "8-bit"),
         ("cam_K.txt", b"500 0 160\n0 500", "3×3"),
         ("cam_K.txt", b"0 0 0\n0 0 0\n0 0 1", "focal"),
+        ("masks/0.png", picture_bytes(np.ones(SHAPE, bool)), "whole border"),
         ("mesh/empty.obj", b"v 0 0 0\n", "no faces"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_bad_input_gets_one_error_that_names_the_file(cli, scene, tmp_path, name, content, cause):
     write_bytes(scene / name, content)
     message = cli.refused("run", scene, "--out", tmp_path / "out")
     assert cause in message and str(scene / name) in message and not (tmp_path / "out").exists()
+
+
+def test_intrinsics_for_another_resolution_are_refused_but_a_crops_are_not(cli, scene, tmp_path):
+    (scene / "cam_K.txt").write_text("600 0 322\n0 600 236\n0 0 1")
+    assert "are for 640×480" in cli.refused("run", scene, "--out", tmp_path / "out")
+    (scene / "crop.json").write_text('{"fx": 600, "fy": 600, "cx": 322, "cy": 236, "width": 320, "height": 240}')
+    cli("run", scene, "--camera", scene / "crop.json", "--out", tmp_path / "out")
+
+
+def test_errors_are_measured_on_the_mesh_in_its_own_units(cli, scene, duck, tmp_path):
+    write_mesh(scene / "mesh" / "part.ply", duck.transformed(scaling(1000)))
+    for path in (scene / "annotated_poses").iterdir():
+        write_bytes(
+            tmp_path / "ob_in_cam" / path.name, matrix_text(transform(t=(0.1, 0, 0)) @ np.loadtxt(path)).encode()
+        )
+    assert cli.json("eval", "poses", tmp_path, scene)["add_recall"] == 0
+    assert "probably mm" in cli.refused("eval", "poses", tmp_path, scene, "--mesh-units", "m")
+
+
+def test_every_frame_finds_a_mesh_with_no_masks(cli, scene, duck, tmp_path):
+    shutil.rmtree(scene / "masks")
+    write_mesh(tmp_path / "duck.glb", duck)
+    cli("run", scene, "--mesh", tmp_path / "duck.glb", "--every-frame", "--out", out := tmp_path / "out")
+    assert statuses(out) == ["ok"] * 6
+    assert "input would be replaced" in cli.refused("run", scene, "--mesh", out / "model.glb", "--out", out)
+    assert "only the first frame" in cli.refused("run", scene, "--click", "9,9", "--every-frame", "--out", out)
 
 
 def test_a_file_of_the_users_is_not_overwritten(cli, scene, tmp_path):

@@ -3,9 +3,14 @@ from pathlib import Path
 
 import pytest
 
+from novapose import Model
+from novapose.io.files import write_text
 from novapose.io.mesh_export import write_mesh
+from novapose.io.outputs import Outputs
 from novapose.studies import fidelity
+from novapose.studies.cache import Cache
 from novapose.studies.config import read_study
+from novapose.studies.context import Context
 from tests.scenes import rows_of
 
 METHODS = """
@@ -76,3 +81,25 @@ def test_a_wrong_config_is_named(cli, config, tmp_path, text, cause):
 def test_the_examples_are_valid():
     paths = (Path(__file__).parents[1] / "examples").glob("*.toml")
     assert {read_study(path, {}).question for path in paths} == {"rq1", "rq2", "rq3"}
+
+
+def test_the_cache_sees_through_links_and_into_texture_folders(tmp_path):
+    write_text(texture := tmp_path / "elsewhere" / "textures" / "a.png", "before")
+    write_text(tmp_path / "data" / "mesh.obj", "")
+    for name, target in (("linked", "elsewhere"), ("loop", "data")):
+        (tmp_path / "data" / name).symlink_to(tmp_path / target)
+    context = Context(None, Cache(Outputs(tmp_path / "out", "study")), None, None)
+
+    def keys():
+        return {context.cache.content([tmp_path / "data"]), context.mesh_key(tmp_path / "data" / "mesh.obj")}
+
+    before = keys()
+    texture.write_text("and after")
+    assert not before & keys()
+
+
+def test_rq1_leaves_a_data_sets_own_meshes_aside(cli, config, tmp_path):
+    config.write_text('question = "rq1"\ndata = "bop"\nobjects = [2]')
+    cli("study", config, "--out", tmp_path / "out")
+    assert Model.load(tmp_path / "out" / "models" / "obj_000002.glb").source == "view"
+    assert "add_recall" not in rows_of(tmp_path / "out" / "summary.csv")[0]

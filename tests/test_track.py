@@ -5,9 +5,10 @@ import pytest
 
 import novapose as nv
 from novapose.evaluate.pose_errors import rotation_error, translation_error
-from novapose.geometry.transforms import invert
+from novapose.geometry.mesh import join
+from novapose.geometry.transforms import invert, transform
 from novapose.simulate.scene import on_table, standing, viewpoint
-from novapose.simulate.shapes import box, printed
+from novapose.simulate.shapes import box, cylinder, plain, printed
 from novapose.simulate.videos import crossing, crowd
 from tests.scenes import SHAPE, add, view
 
@@ -75,3 +76,24 @@ def test_misuse_is_named(duck_model, video):
         nv.Tracker(duck_model).update(video[0][0])
     with pytest.raises(nv.InputError, match="mask or T_cam_obj"):
         nv.Tracker(duck_model).start(video[0][0])
+
+
+def test_a_plain_mug_is_ambiguous_while_its_handle_is_hidden():
+    handle = box((0.035, 0.012, 0.05), 300).transformed(transform(t=(0.055, 0, -0.01)))
+    mug = plain(join([cylinder(0.04, 0.1), handle]), (200, 60, 60))
+    tracker, found = nv.Tracker(nv.Model.from_mesh(mug, units="m")), []
+    for yaw in range(90, 300, 6):
+        frame, masks, truths = on_table([(mug, standing(mug, 0, 0, yaw))], viewpoint(0, 20, 0.4, (0, 0, 0.05)), SHAPE)
+        estimate = tracker.update(frame) if found else tracker.start(frame, masks[0])
+        found.append((estimate.status, rotation_error(estimate.T_cam_obj, truths[0])))
+    assert found[0][0] == found[-1][0] == "ok" and found[15][0] == "ambiguous"
+    assert max(error for status, error in found if status == "ok") < 20
+
+
+def test_the_caller_may_change_a_pose(duck, duck_model, video):
+    tracker = nv.Tracker(duck_model)
+    tracker.start(*video[0][:2]).T_cam_obj[1:3] *= -1
+    for frame, _, truth in (video[0], video[1], video[1]):
+        T_cam_obj = tracker.update(frame).T_cam_obj
+        assert add(duck, T_cam_obj, truth) < 0.02
+        T_cam_obj[:3, 3] *= 1000
