@@ -14,7 +14,7 @@ from novapose.geometry.measures import surface_samples
 from novapose.geometry.mesh import Mesh
 
 
-def open3d_estimator(mesh: Mesh) -> Callable[[Case], Array | None]:
+def open3d_estimator(mesh: Mesh, mutual: bool) -> Callable[[Case], Array | None]:
     """Voxels of a 35th of the diameter, FPFH at 5 voxels, RANSAC, then point-to-plane ICP at 3 voxels and at 1."""
     o3d = optional("open3d", "open3d")
     o3d.utility.set_verbosity_level(o3d.utility.VerbosityLevel.Error)
@@ -35,7 +35,7 @@ def open3d_estimator(mesh: Mesh) -> Callable[[Case], Array | None]:
             return None
         scene = cloud(points, -points)
         T = ransac(
-            (scene, model), (described(scene, 2 * voxel, 5 * voxel), features), 1.5 * voxel, 3, 100_000
+            (scene, model), (described(scene, 2 * voxel, 5 * voxel), features), 1.5 * voxel, 3, 100_000, mutual
         ).transformation
         for reach in (3 * voxel, voxel):
             T = steps.registration_icp(
@@ -51,9 +51,12 @@ def rows() -> Rows:
         targets, stick = list(cases(name)), sticks(name)
         models = {number: true_model(name, number) for number in stick}
         ours = [timed(register, models[case.object], case.frame, case.mask) for case in targets]
-        peers = {number: open3d_estimator(model.mesh) for number, model in models.items()}
-        theirs = [timed(peers[case.object], case) for case in targets]
-        for method, runs in (("novapose", [(e.T_cam_obj, s) for e, s in ours]), ("Open3D", theirs)):
+        methods = {"novapose": [(estimate.T_cam_obj, seconds) for estimate, seconds in ours]}
+        for method, mutual in (("Open3D", False), ("Open3D, mutual matches", True)):
+            peers = {number: open3d_estimator(model.mesh, mutual) for number, model in models.items()}
+            methods[method] = [timed(peers[case.object], case) for case in targets]
+        own = np.median([seconds for _, seconds in ours])
+        for method, runs in methods.items():
             posed = [(stick[case.object], T, case.truth) for case, (T, _) in zip(targets, runs, strict=True)]
             yield {
                 "data": name,
@@ -61,5 +64,5 @@ def rows() -> Rows:
                 "recall": share(is_right(*entry) for entry in posed),
                 "median ADD mm": round(1000 * float(np.median([error(*entry) for entry in posed])), 2),
                 "ms": ms(seconds for _, seconds in runs),
-                "speed": f"{np.median([s for _, s in theirs]) / np.median([s for _, s in runs]):.1f}x",
+                "time against novapose": f"{np.median([seconds for _, seconds in runs]) / own:.1f}x",
             }

@@ -1,10 +1,14 @@
 """Relative pose: the default method on real photos, then the diffusion methods with an exact denoiser."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from benchmarks.common import DATA, Rows, cases, data, ms, share, timed
 from novapose import Relator
 from novapose.evaluate.relative_scores import pair_errors
+from novapose.io.pairs import read_views
+from novapose.io.photos import read_photo
 from novapose.jobs.dataset_models import meshes_in
 from novapose.jobs.evaluate_relative import evaluate_relative
 
@@ -16,13 +20,35 @@ def _photos() -> Rows:
         ("SIFT", {"method": "features", "matcher": "sift"}),
     ):
         errors = evaluate_relative(DATA / "two-view", **options)
-        yield {
-            "work": f"two-view, {name}",
-            "within 30": share(e.rotation < 30 for e in errors),
-            "of gaps under 60": share(e.rotation < 30 for e in errors if e.gap < 60),
-            "of the confident": share(e.rotation < 30 for e in errors if e.confidence >= 0.5),
-            "ms": ms(e.seconds for e in errors),
-        }
+        yield _row(
+            f"two-view, {name}", [(e.gap, e.rotation, e.confidence) for e in errors], (e.seconds for e in errors)
+        )
+
+
+def _other_references() -> dict:
+    """Each view against three others at random, for the pairs that the standard ones leave out."""
+    rng, found = np.random.default_rng(1), []
+    for path in sorted((DATA / "two-view").glob("*/cameras.json")):
+        views = read_views(path)
+        photos = [read_photo(view.image, view.camera, view.mask)[:2] for view in views]
+        for index in sorted(set(range(len(views))) - {0, len(views) // 2}):
+            relator = Relator([photos[index]])
+            for other in (index + 1 + rng.choice(len(views) - 1, 3, replace=False)) % len(views):
+                pose = relator.estimate(*photos[other])
+                errors = pair_errors(pose.T_query_ref, views[index].T_cam_world, views[other].T_cam_world)
+                found.append((*errors[:2], pose.confidence))
+    return _row("two-view, lifted, other references", found)
+
+
+def _row(work: str, found: list[tuple[float, float, float]], seconds: Iterable[float] | None = None) -> dict:
+    """From the gap, the error and the confidence of each pair."""
+    return {
+        "work": work,
+        "within 30": share(turn < 30 for _, turn, _ in found),
+        "of gaps under 60": share(turn < 30 for gap, turn, _ in found if gap < 60),
+        "of the confident": share(turn < 30 for _, turn, confidence in found if confidence >= 0.5),
+        "ms": None if seconds is None else ms(seconds),
+    }
 
 
 def _clutter(name: str, meshes: dict) -> dict:
@@ -37,13 +63,7 @@ def _clutter(name: str, meshes: dict) -> dict:
         (*pair_errors(pose.T_query_ref, references[case.object].truth, case.truth)[:2], pose.confidence)
         for case, pose, _ in runs
     ]
-    return {
-        "work": f"clutter, {name}",
-        "within 30": share(turn < 30 for _, turn, _ in found),
-        "of gaps under 60": share(turn < 30 for gap, turn, _ in found if gap < 60),
-        "of the confident": share(turn < 30 for _, turn, confidence in found if confidence >= 0.5),
-        "ms": ms(seconds for *_, seconds in runs),
-    }
+    return _row(f"clutter, {name}", found, (seconds for *_, seconds in runs))
 
 
 def _exact() -> Rows:
@@ -76,6 +96,7 @@ def _exact() -> Rows:
 
 def rows() -> Rows:
     yield from _photos()
+    yield _other_references()
     generated = meshes_in(DATA / "clutter" / "generated", data("clutter"))
     yield _clutter("generated meshes", generated)
     yield _clutter("the same objects, lifted", dict.fromkeys(generated))

@@ -23,13 +23,13 @@ def described(cloud: Any, normal_radius: float, feature_radius: float) -> Any:
     )
 
 
-def ransac(clouds: Any, features: Any, reach: float, points: int, iterations: int) -> Any:
+def ransac(clouds: Any, features: Any, reach: float, points: int, iterations: int, mutual: bool = True) -> Any:
     """Open3D's result for the transform from the first cloud to the second."""
     steps = optional("open3d", "open3d").pipelines.registration
     checks = [steps.CorrespondenceCheckerBasedOnEdgeLength(0.9), steps.CorrespondenceCheckerBasedOnDistance(reach)]
     rigid, stop = steps.TransformationEstimationPointToPoint(False), steps.RANSACConvergenceCriteria(iterations, 0.999)
     return steps.registration_ransac_based_on_feature_matching(
-        *clouds, *features, True, reach, rigid, points, checks, stop
+        *clouds, *features, mutual, reach, rigid, points, checks, stop
     )
 
 

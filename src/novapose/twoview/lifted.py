@@ -29,9 +29,12 @@ _HIDDEN = 1.2  # the odds of a hidden point, against 1 for an average match; it 
 _FORGIVEN = 0.6  # the power to which a stretch's share in the mask is divided out
 _OUTLIER = 0.15  # the least odds of any point
 _INDEPENDENT = 25.0  # as how many measurements all the points count
-_MIRROR_COST = 3.0  # in log odds
+_MIRROR_COST = 6.0  # in log odds
 _MIRROR_TRUST = 0.45  # the most confidence in a turn that rests on the mirrored guess
 _EVEN = 13.3  # the evidence at which the confidence is a half
+# Wings and legs may point to the camera or away, and so a turn be reversed. Each cell of thickness that a solid
+# lacks costs this much evidence.
+_PLUMP, _THIN_COST = 3.2, 8.0
 _RIVAL = np.radians(35)
 _MODES, _TRIES = 8, 24
 _DEPTHS = np.linspace(-2, 2, 9)
@@ -207,5 +210,6 @@ def match_balloons(reference: Balloon, query: Balloon, *, near: bool = False) ->
     )
     best = ranked[0]
     lead = best.odds - next((mode.odds for mode in ranked if rotation_angle(mode.R, best.R) > _RIVAL), 0)
-    chance = logistic(0.3 * (lead + best.odds / 4 - _EVEN))
+    thin = max(_PLUMP - (reference.thickness + query.thickness) / 2, 0)
+    chance = logistic(0.3 * (lead + best.odds / 4 - _THIN_COST * thin - _EVEN))
     return best, chance if any(best is mode for mode in modes) else chance * _MIRROR_TRUST
