@@ -10,6 +10,7 @@ import novapose as nv
 from novapose.geometry.render import render
 from novapose.geometry.transforms import scaling
 from novapose.io.mesh_export import write_mesh
+from novapose.simulate.scene import on_table, standing, viewpoint
 from novapose.simulate.shapes import box, plain, printed
 from novapose.simulate.spoil import without_depth_on
 from tests import tiny_models
@@ -32,6 +33,16 @@ def test_a_click_or_a_box_gives_the_mask(video, duck):
         assert iou(nv.pick(shown, click=middle(mask)), mask) > 0.7 and iou(nv.pick(shown, box=corners), mask) > 0.7
     frame, mask, _ = floating(duck, 0)
     assert iou(nv.pick(frame, click=middle(mask)), mask) > 0.8
+
+
+def test_a_click_takes_one_thing_out_of_a_pile():
+    meshes = [plain(box((0.06, 0.06, 0.05 + 0.02 * n)), np.roll((200, 60, 60), n)) for n in range(3)]
+    placed = [
+        (mesh, standing(mesh, *at))
+        for mesh, at in zip(meshes, ((0.03, 0), (-0.02, 0.055, 30), (-0.02, -0.055, 20)), strict=True)
+    ]
+    frame, masks, _ = on_table(placed, viewpoint(0, 35, 0.5), (480, 640))
+    assert min(iou(nv.pick(frame, click=middle(mask)), mask) for mask in masks) > 0.8
 
 
 def test_a_thin_object_is_picked_by_its_colour_and_a_miss_is_named():

@@ -12,6 +12,8 @@ from novapose.geometry.camera import backproject
 from novapose.geometry.frame import Frame
 from novapose.geometry.plane import depth_tolerance, dominant_plane
 from novapose.geometry.transforms import looking_along
+from novapose.perceive.blobs import NEAR, morphed, part_at, without_holes
+from novapose.perceive.piles import out_of_pile, without_neighbours
 from novapose.pose.palette import bins
 from novapose.pose.solver import F
 from novapose.shape.keyframe import filled
@@ -26,10 +28,8 @@ _RAISED = 1.6  # tolerances above the plane
 _HUE, _DARK, _BRIGHT = 0.16, 0.45, 0.2  # differences of log colour from the plane's that are no shadow or sheen
 _SHADE = 0.2  # by how much more a shadow's hue may differ, for each unit of its darkness
 _TALL_SHARE = 0.08  # of its pixels that must stand clear of the plane, for depth to outline an object
-_NECK, _ALIKE = 0.7, 0.45  # of the clicked part's width; and the overlap of two colour histograms
 _PINHOLE = 200  # pixels
 _FOOT_CELL = 0.006  # metres
-_NEAR = 12  # pixels; a click this near an object means it
 
 
 class _Window(NamedTuple):
@@ -82,33 +82,9 @@ def _unlike(rgb: Array, ground: Array) -> Array:
     return unlike
 
 
-def _part_at(mask: Array, seed: tuple[int, int], reach: float = _NEAR) -> Array:
-    """The connected part at a pixel, or the nearest one within reach."""
-    rows, columns = np.nonzero(mask)
-    gaps = np.hypot(rows - seed[0], columns - seed[1])
-    if len(gaps) == 0 or gaps.min() > reach:
-        return np.zeros_like(mask)
-    labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)[1]
-    return labels == labels[rows[gaps.argmin()], columns[gaps.argmin()]]
-
-
-def _morphed(mask: Array, operation: int, radius: int) -> Array:
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)
-    return cv2.morphologyEx(mask.view(np.uint8), operation, disc) > 0
-
-
 def _steps(depth: Array) -> Array:
     """The pixels just behind a step in depth."""
     return (depth > 0) & (depth - cv2.erode(np.where(depth > 0, depth, F(np.inf)), None) > _STEP * depth)
-
-
-def _without_holes(mask: Array, most: float) -> Array:
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(
-        np.pad(~mask, 1, constant_values=True).view(np.uint8), connectivity=4
-    )
-    small = stats[:, cv2.CC_STAT_AREA] < most
-    small[labels[0, 0]] = False
-    return mask | small[labels[1:-1, 1:-1]]
 
 
 def _over_the_same_ground(window: _Window, plane: Array, raised: Array, part: Array) -> Array:
@@ -124,64 +100,46 @@ def _over_the_same_ground(window: _Window, plane: Array, raised: Array, part: Ar
 
 
 def _on_plane(window: _Window, plane: Array, heights: Array, allowed: Array) -> Array:
-    raised, missing = _morphed(heights > _RAISED, cv2.MORPH_OPEN, 1) & ~np.isnan(heights), np.isnan(heights)
-    ground = (np.abs(heights) < 1) & ~_morphed(raised, cv2.MORPH_DILATE, 3)
+    raised, missing = morphed(heights > _RAISED, cv2.MORPH_OPEN, 1) & ~np.isnan(heights), np.isnan(heights)
+    ground = (np.abs(heights) < 1) & ~morphed(raised, cv2.MORPH_DILATE, 3)
     unlike = (_unlike(window.rgb, ground) > 1) & ~(heights < -3) & allowed
-    holes = missing & _without_holes(~missing, np.inf)  # as against what is out of the sensor's range
-    tall = _morphed(raised & (heights > 2 * _RAISED), cv2.MORPH_OPEN, 1)
-    body = _morphed(raised | _morphed(holes, cv2.MORPH_OPEN, 2), cv2.MORPH_CLOSE, 3)
-    body = _part_at(_without_holes(body & allowed, np.inf), window.seed, 1)
-    if not (body & tall).any() and (rim := _part_at(tall & allowed, window.seed, 5 * _NEAR)).any():
+    holes = missing & without_holes(~missing, np.inf)  # as against what is out of the sensor's range
+    tall = morphed(raised & (heights > 2 * _RAISED), cv2.MORPH_OPEN, 1)
+    body = morphed(raised | morphed(holes, cv2.MORPH_OPEN, 2), cv2.MORPH_CLOSE, 3)
+    body = part_at(without_holes(body & allowed, np.inf), window.seed, 1)
+    if not (body & tall).any() and (rim := part_at(tall & allowed, window.seed, 5 * NEAR)).any():
         dish = (
             cv2.fillConvexPoly(np.zeros(rim.shape, np.uint8), cv2.convexHull(cv2.findNonZero(rim.view(np.uint8))), 1)
             > 0
         )
-        if _morphed(dish, cv2.MORPH_ERODE, 3)[window.seed]:  # a plate's middle is as low as the table
-            return _morphed(dish, cv2.MORPH_DILATE, 2)
+        if morphed(dish, cv2.MORPH_ERODE, 3)[window.seed]:  # a plate's middle is as low as the table
+            return morphed(dish, cv2.MORPH_DILATE, 2)
     if (body & tall).sum() <= _TALL_SHARE * body.sum():
         # A thin object shows only in colour, and a glass only as a hole in depth.
-        shown = unlike & ~_morphed(tall, cv2.MORPH_DILATE, 4) & (holes | ~missing | missing[window.seed])
-        thin = _part_at(_morphed(shown, cv2.MORPH_CLOSE, 2), window.seed)
-        return _without_holes(body if body.sum() > thin.sum() else thin, _PINHOLE)
-    solid = _part_at(raised & body & ~_steps(window.depth), window.seed, np.inf)
+        shown = unlike & ~morphed(tall, cv2.MORPH_DILATE, 4) & (holes | ~missing | missing[window.seed])
+        thin = part_at(morphed(shown, cv2.MORPH_CLOSE, 2), window.seed)
+        return without_holes(body if body.sum() > thin.sum() else thin, _PINHOLE)
+    solid = part_at(raised & body & ~_steps(window.depth), window.seed, np.inf)
     solid |= _over_the_same_ground(window, plane, raised & body, solid) if solid.any() else False
     # Sensors wear an object's edge down and leave holes in it; its colours reach to its true outline.
-    others = _morphed(_morphed(raised & ~solid, cv2.MORPH_OPEN, 2), cv2.MORPH_DILATE, 1) & ~solid
+    others = morphed(morphed(raised & ~solid, cv2.MORPH_OPEN, 2), cv2.MORPH_DILATE, 1) & ~solid
     colours = bins(window.rgb & 0xE0)
     own = np.bincount(colours[solid], minlength=4096) > _COMMON * solid.sum()
     near = (
-        (own[colours] & _morphed(solid, cv2.MORPH_DILATE, 8))
+        (own[colours] & morphed(solid, cv2.MORPH_DILATE, 8))
         | (holes & body)
-        | (missing & _morphed(solid, cv2.MORPH_DILATE, 6))
-        | _morphed(solid, cv2.MORPH_DILATE, 3)
+        | (missing & morphed(solid, cv2.MORPH_DILATE, 6))
+        | morphed(solid, cv2.MORPH_DILATE, 3)
     )
-    mask = _without_holes(
-        _morphed(
-            (solid | (unlike & near) | (holes & body & _morphed(solid, cv2.MORPH_CLOSE, 10))) & ~others,
+    mask = without_holes(
+        morphed(
+            (solid | (unlike & near) | (holes & body & morphed(solid, cv2.MORPH_CLOSE, 10))) & ~others,
             cv2.MORPH_CLOSE,
             3,
         ),
         np.inf,
     )
-    return _without_neighbours(window, _part_at(mask, window.seed, 5 * _NEAR))
-
-
-def _without_neighbours(window: _Window, mask: Array) -> Array:
-    """Without what hangs on the clicked part by a neck, and has other colours."""
-    inward = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
-    (row, column), colours = window.seed, bins(window.rgb & 0xE0)
-    radius = _NECK * inward[max(row - 8, 0) : row + 9, max(column - 8, 0) : column + 9].max()
-    core = _part_at(inward > radius, window.seed)
-    if not core.any():
-        return mask
-    core = mask & (cv2.distanceTransform((~core).view(np.uint8), cv2.DIST_L2, 3) <= 1.2 * radius + 1)
-    own = np.sqrt(np.bincount(colours[core], minlength=4096) / core.sum())
-    _, labels, stats, _ = cv2.connectedComponentsWithStats((mask & ~core).view(np.uint8), connectivity=4)
-    for label in 1 + np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] > 0.15 * core.sum()):
-        piece = labels == label
-        if own @ np.sqrt(np.bincount(colours[piece], minlength=4096) / piece.sum()) < _ALIKE:
-            mask = mask & ~piece
-    return mask
+    return out_of_pile(*window, without_neighbours(window.rgb, window.seed, part_at(mask, window.seed, 5 * NEAR)))
 
 
 def _by_colour(window: _Window, allowed: Array, boxed: bool) -> Array:
@@ -191,16 +149,16 @@ def _by_colour(window: _Window, allowed: Array, boxed: bool) -> Array:
     seed = tuple(min(int(at * scale), side - 1) for at, side in zip(window.seed, rgb.shape, strict=False))
     inside = cv2.resize(allowed.view(np.uint8), rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST) > 0
     inside[[0, -1]] = inside[:, [0, -1]] = False
-    likely = inside if boxed else _part_at(_unlike(rgb, ~_morphed(inside, cv2.MORPH_ERODE, 5)) > 0.7, seed)  # type: ignore[arg-type]
+    likely = inside if boxed else part_at(_unlike(rgb, ~morphed(inside, cv2.MORPH_ERODE, 5)) > 0.7, seed)  # type: ignore[arg-type]
     if window.depth.any():
-        surface = _part_at((window.depth > 0) & ~_steps(window.depth) & allowed, window.seed)
+        surface = part_at((window.depth > 0) & ~_steps(window.depth) & allowed, window.seed)
         if 0 < surface.sum() < 0.6 * allowed.sum():
-            return _without_holes(_morphed(surface, cv2.MORPH_CLOSE, 2), np.inf)
+            return out_of_pile(*window, without_holes(morphed(surface, cv2.MORPH_CLOSE, 2), np.inf))
     labels = np.where(inside, np.where(likely, cv2.GC_PR_FGD, cv2.GC_PR_BGD), cv2.GC_BGD).astype(np.uint8)
     cv2.circle(labels, seed[::-1], 2, cv2.GC_FGD, -1)
     cv2.setRNGSeed(0)
     cv2.grabCut(rgb, labels, None, None, None, 3, cv2.GC_INIT_WITH_MASK)
-    mask = _without_holes(_part_at(labels % 2 == 1, seed), 0.02 * labels.size)  # type: ignore[arg-type]
+    mask = without_holes(part_at(labels % 2 == 1, seed), 0.02 * labels.size)  # type: ignore[arg-type]
     mask &= mask.sum() > _LEAST_CUT  # no more than the click itself
     return cv2.resize(mask * np.uint8(255), allowed.shape[::-1]) > 127
 
