@@ -139,7 +139,7 @@ def _on_plane(window: _Window, plane: Array, heights: Array, allowed: Array) -> 
         ),
         np.inf,
     )
-    return out_of_pile(*window, without_neighbours(window.rgb, window.seed, part_at(mask, window.seed, 5 * NEAR)))
+    return without_neighbours(window.rgb, window.seed, out_of_pile(*window, part_at(mask, window.seed, 5 * NEAR)))
 
 
 def _by_colour(window: _Window, allowed: Array, boxed: bool) -> Array:
