@@ -76,7 +76,7 @@ def test_overflow_is_retried_and_a_broken_prior_is_refused(monkeypatch):
 
 def test_a_text_recipe_makes_the_object():
     truth, inputs = exact_inputs("dreamfusion-if")
-    assert evaluate_mesh(nv.generate("dreamfusion-if", steps=700, **inputs, **QUICK).mesh, truth).scores.iou > 0.55
+    assert evaluate_mesh(nv.generate("dreamfusion-if", steps=700, **inputs, **QUICK).mesh, truth).scores.iou > 0.6
 
 
 def test_depth_makes_a_metric_mesh_that_gives_poses(cli, duck, video, scene, tmp_path):
@@ -99,6 +99,7 @@ def picture(duck, tmp_path):
 
 def test_a_killed_run_resumes_to_the_same_field(cli, picture, zero123_folder, tmp_path, monkeypatch):
     command = ["generate", picture, "--method", "zero123", "--view-model", zero123_folder, *TINY, "--steps", 4]
+    command += ["--device", "cpu"]  # where sums have a fixed order
     cli(*command, "--out", tmp_path / "whole.obj")
     assert "estimated time" in cli.err and read_mesh(tmp_path / "whole.obj").textures
     step = loop.Distillation._step
@@ -137,12 +138,31 @@ def test_text_recipes_run_on_the_real_classes_within_a_budget(cli, picture, zero
     assert "needs a prompt" in cli.refused("generate", picture, "--method", "magic123", "--out", tmp_path / "a.glb")
 
 
-def test_the_first_blob_is_a_ball_and_a_checkpoint_of_format_version_1_opens():
-    assert mesh_of(Field(48, 1.0), resolution=48).diameter == pytest.approx(0.5, rel=0.05)
+def test_the_first_blob_is_a_ball_whose_surface_lies_under_its_haze():
+    radii = np.linspace(1, 0, 1001)
+    hidden = np.cumsum(np.logaddexp(0, 10 - 20 * radii)) / 1000 > 0.04 * 5
+    np.testing.assert_allclose(np.abs(mesh_of(Field(48, 1.0), resolution=48).bounds), radii[hidden][0], rtol=0.05)
+
+
+def test_a_sponge_is_filled_and_a_cup_is_not():
+    def volume(dense):
+        field = Field(32, 1.0)
+        field.levels[-1].data[0, 0] = torch.where(dense, 20.0, -20.0)
+        mesh = mesh_of(field, resolution=32)
+        return trimesh.Trimesh(mesh.vertices, mesh.faces).volume
+
+    cube = torch.zeros(32, 32, 32, dtype=torch.bool)
+    cube[9:23, 9:23, 9:23] = True
+    cup, sponge = cube.clone(), cube.clone()
+    cup[12:20, 12:20, 12:] = sponge[12:20, 12:20, 12:20] = False
+    sponge[15, 15, 19:] = False  # a pore, so that the hollow is no closed cavity
+    assert volume(sponge) > 0.97 * volume(cube) and volume(cup) == pytest.approx(0.74 * volume(cube), rel=0.05)
+
+
+def test_a_checkpoint_of_format_version_1_opens():
     field, _, progress = read_checkpoint(Path(__file__).with_name("stored") / "checkpoint-v1.safetensors")
-    assert progress.steps == 7 and mesh_of(field, 5, 32, progress.metres_per_unit).diameter == pytest.approx(
-        0.0776, rel=0.05
-    )
+    assert progress.steps == 7
+    assert mesh_of(field, 5, 32, progress.metres_per_unit).diameter == pytest.approx(0.113, rel=0.05)
 
 
 def test_a_plain_background_is_removed(duck):

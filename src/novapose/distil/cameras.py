@@ -23,10 +23,13 @@ def views_at(orbits: Array, focals: Array) -> Views:
     return Views(orbits, transform(R.transpose(0, 2, 1), -R[:, 2] * orbits[:, 2:]), focals)
 
 
-def random_views(cameras: Cameras, count: int, rng: np.random.Generator) -> Views:
+def random_views(cameras: Cameras, count: int, rng: np.random.Generator, *, sides: bool = True) -> Views:
+    """Without `sides`, only from the front and the back."""
     limits = np.radians(cameras.elevation)
     by_angle, by_area = rng.uniform(limits[0], limits[1], count), np.arcsin(rng.uniform(*np.sin(limits), count))  # type: ignore[call-overload]
     azimuths = (np.arange(count) + rng.random(count)) / count * 2 * np.pi - np.pi
+    if not sides:
+        azimuths = (azimuths + np.round(azimuths / np.pi) * np.pi) / 2
     orbits = np.column_stack(
         [by_angle if rng.random() < 0.5 else by_area, azimuths, rng.uniform(*cameras.distance, count)]
     )

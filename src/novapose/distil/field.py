@@ -41,6 +41,13 @@ class Grids(NamedTuple):
             table.index_select(0, (node[:, None] + steps).view(-1)).view(len(node), 8, table.shape[1]) * weights
         ).sum(1)
 
+    def centroid(self) -> Tensor:
+        """Of what is dense within the ball that is rendered."""
+        along = torch.linspace(-self.bound, self.bound, self.side, device=self.density.device)
+        nodes = torch.cartesian_prod(along, along, along)
+        solid = self.density[:, 0].sigmoid() * (nodes.norm(dim=1) < self.bound)
+        return solid @ nodes / (solid.sum() + 1)
+
     def look(self, node: Tensor, within: Tensor) -> tuple[Tensor, Tensor]:
         """Albedo and unit normal."""
         values = self.read(self.looks, node, within)

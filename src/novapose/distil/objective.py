@@ -18,6 +18,8 @@ from novapose.priors.denoiser import Condition, Denoiser, TextPrior, ViewPrior
 from novapose.priors.schedule import gaussian
 
 _DEPTH_WEIGHT = 0.2  # of the mean depth error, against the weight of the squared colour error
+_SIDES_FROM = 0.08  # of the steps. "Side view" does not say which way an object faces, so a prompt starts without it
+_CENTRING = 100.0  # the weight of the centroid's squared distance from the middle, against the guidance's scale
 
 
 def distillation_loss(
@@ -99,7 +101,8 @@ class Objective:
         """`step` is on the recipe's own scale."""
         recipe, rng = self.recipe, torch.Generator().manual_seed(int(dice.integers(2**62)))
         grids, batch = field.grids(value_at(recipe.levels, step)), round(value_at(recipe.batch, step))
-        views = random_views(recipe.cameras, min(batch, self.effort.batch or batch), dice)
+        sides = self.target is not None or step >= _SIDES_FROM * recipe.steps
+        views = random_views(recipe.cameras, min(batch, self.effort.batch or batch), dice, sides=sides)
         rendered = self._render(grids, views, value_at(recipe.size, step), rng)
         images = self._images(field, rendered, views, step, dice)
         losses = [*self._reference_losses(grids, step, rng), *self._regularisers(rendered, step, rng)]
@@ -111,4 +114,6 @@ class Objective:
         if recipe.text is not None and self.text_prior is not None:
             condition = self._worded.pick([VIEW_WORDS.index(view_word(e, a)) for e, a, _ in views.orbits])
             losses.append(distillation_loss(self.text_prior, images, condition, recipe.text, step, rng))
+            if self.target is None:  # a prompt says nothing of where the object is, so it would drift and smear
+                losses.append(_CENTRING * recipe.text.scale * grids.centroid().square().sum())
         return torch.stack(losses).sum()
