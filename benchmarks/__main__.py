@@ -13,6 +13,7 @@ NAMES = (
     "meshes",
     "two_view",
     "distillation",
+    "gpu",
     "inputs",
     "scaling",
     "long_run",

@@ -4,13 +4,15 @@ from benchmarks.common import Rows, timed
 from novapose import generate
 from novapose.geometry.transforms import scaling
 from novapose.jobs.evaluate_mesh import evaluate_mesh
-from tests.exact_priors import exact_inputs
+from tests.exact_priors import DEVICE, exact_inputs
+
+LIMITS = {"render_size": 32, "batch": 4, "grid": 48} if DEVICE.type == "cpu" else {}
 
 
 def rows() -> Rows:
     for name in ("zero123", "magic123", "dreamfusion-sd", "dreamfusion-if"):
         truth, inputs = exact_inputs(name)
-        made, seconds = timed(generate, name, minutes=1, render_size=32, batch=4, grid=48, **inputs)
+        made, seconds = timed(generate, name, minutes=1, **LIMITS, **inputs)
         right, mirrored = (
             evaluate_mesh(made.mesh, truth.transformed(scaling((side, 1, 1)))).scores.iou for side in (1, -1)
         )

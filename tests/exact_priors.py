@@ -20,11 +20,11 @@ from novapose.geometry.orbit import orbit_rotation
 from novapose.geometry.remesh import simplified
 from novapose.geometry.render import render
 from novapose.geometry.transforms import rotation, scaling, transform
-from novapose.priors.denoiser import Condition, TextPrior, ViewPrior
+from novapose.priors.denoiser import Condition, TextPrior, ViewPrior, chosen_device
 from novapose.priors.schedule import Schedule
 from novapose.simulate.shapes import toy
 
-SIDE = 32
+SIDE, DEVICE = 32, chosen_device(None)
 
 
 @cache
@@ -49,14 +49,14 @@ def photo(mesh, elevation, azimuth, distance, fov, side, roll=0.0, aim=(0, 0, 0)
 
 def signal(rgb):
     small = cv2.resize(rgb, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-    return torch.tensor(small / 127.5 - 1, dtype=torch.float32).permute(2, 0, 1)
+    return torch.tensor(small / 127.5 - 1, dtype=torch.float32, device=DEVICE).permute(2, 0, 1)
 
 
 class Exact:
-    schedule, device = Schedule.latent(), torch.device("cpu")
+    schedule, device = Schedule.latent(), DEVICE
 
     def encode(self, images, rng):
-        return functional.interpolate(images, (SIDE, SIDE), mode="area") * 2 - 1
+        return functional.interpolate(images.to(DEVICE), (SIDE, SIDE), mode="area") * 2 - 1
 
     def decode(self, z):
         return functional.interpolate(z / 2 + 0.5, (256, 256), mode="bilinear").clamp(0, 1)
@@ -89,7 +89,7 @@ class ExactViews(Exact, ViewPrior):
         self.elevation = np.radians(elevation)
         orbits = list(itertools.product(np.arange(elevations[0], elevations[1] + 1, 7.5), range(0, 360, 6)))
         self.images = torch.stack([signal(photo(mesh, e, a, distance, fov, 2 * SIDE)[0].rgb) for e, a in orbits])
-        self.sights = torch.tensor(orbit_rotation(*np.radians(orbits).T)[:, 2], dtype=torch.float32)
+        self.sights = torch.tensor(orbit_rotation(*np.radians(orbits).T)[:, 2], dtype=torch.float32, device=DEVICE)
 
     def embed(self, images):
         return Condition(torch.zeros(len(images), 0), self.encode(images, None))
@@ -101,10 +101,8 @@ class ExactViews(Exact, ViewPrior):
         return like._replace(context=torch.zeros_like(like.context))
 
     def noise(self, z, t, condition):
-        down, sine, cosine, _ = condition.context.numpy().T
-        sights = torch.tensor(
-            orbit_rotation(self.elevation - down, np.arctan2(sine, cosine))[:, 2], dtype=torch.float32
-        )
+        down, sine, cosine, _ = condition.context.cpu().numpy().T
+        sights = z.new_tensor(orbit_rotation(self.elevation - down, np.arctan2(sine, cosine))[:, 2])
         nearness = sights @ self.sights.T
         told = condition.context.any(1, keepdim=True)
         return self.ideal(z, t, torch.where(told & (nearness < nearness.amax(1, keepdim=True)), -torch.inf, 0))
@@ -130,10 +128,12 @@ class ExactText(Exact, TextPrior):
             ]
         )
         sectors = [4 if e > 60 else 2 if abs(a) < 45 else 3 if abs(a) > 135 else 1 for e, a, _ in orbits]
-        self.sectors = torch.tensor(sectors).repeat_interleave(len(moves))
+        self.sectors = torch.tensor(sectors, device=DEVICE).repeat_interleave(len(moves))
 
     def condition(self, prompts):
-        return Condition(torch.tensor([[self.words.index(prompt.rpartition(", ")[2])] for prompt in prompts]))
+        return Condition(
+            torch.tensor([[self.words.index(prompt.rpartition(", ")[2])] for prompt in prompts], device=DEVICE)
+        )
 
     def unconditional(self, like):
         return self.condition([""] * len(like.context))
