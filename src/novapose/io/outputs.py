@@ -13,6 +13,7 @@ from novapose.errors import InputError
 from novapose.io.files import read_text, replacing, unfinished, write_text
 
 LEDGER = ".novapose-"  # followed by the name of a job
+_FIRST_LEDGER = ".novapose-files"  # version 1: one for all jobs, with a name on each line and no digest
 
 
 class Outputs:
@@ -32,6 +33,8 @@ class Outputs:
         for line in read_text(self._ledger).splitlines() if self._ledger.exists() else ():
             if (entry := _entry(line)) is not None:
                 self._digests.setdefault(entry[0], set()).add(entry[1])
+        first = folder / _FIRST_LEDGER
+        self._first_lines = set(read_text(first).splitlines() if first.exists() and not self._ledger.exists() else ())
         self.written: set[str] = set()  # by this run
         self.check(names)
 
@@ -46,6 +49,8 @@ class Outputs:
                 continue
             if path.resolve() in self._inputs:
                 raise InputError(f"{path}: this input would be replaced; copy it elsewhere or choose another folder")
+            if json.dumps(name) in self._first_lines and path.is_file():  # taken over only to be written again
+                self._digests.setdefault(name, {_digest(path)})
             if not self._is_ours(name):
                 raise InputError(
                     f"{path}: this command did not write it, or it has changed since; move it or choose another folder"
@@ -66,12 +71,17 @@ class Outputs:
             for path, target in unfinished(folder):
                 if target.relative_to(self.folder).as_posix() in self._digests:
                     path.unlink(missing_ok=True)
-        write_text(self._ledger, "".join(_line(name, digest) for name in sorted(left) for digest in sorted(left[name])))
         self._digests = left
+        self._write_ledger()
+
+    def _write_ledger(self) -> None:
+        entries = sorted((name, digest) for name, digests in self._digests.items() for digest in digests)
+        write_text(self._ledger, "".join(_line(*entry) for entry in entries))
 
     def _enter(self, name: str, digest: str) -> None:
         with self._lock:
-            self.folder.mkdir(parents=True, exist_ok=True)
+            if not self._ledger.exists():
+                self._write_ledger()
             with self._ledger.open("a") as ledger:
                 ledger.write(_line(name, digest))
             self._digests.setdefault(name, set()).add(digest)
