@@ -159,10 +159,12 @@ def test_a_sponge_is_filled_and_a_cup_is_not():
     assert volume(sponge) > 0.97 * volume(cube) and volume(cup) == pytest.approx(0.74 * volume(cube), rel=0.05)
 
 
-def test_a_checkpoint_of_format_version_1_opens():
+def test_a_checkpoint_of_format_version_1_opens(monkeypatch):
     field, _, progress = read_checkpoint(Path(__file__).with_name("stored") / "checkpoint-v1.safetensors")
     assert progress.steps == 7
     assert mesh_of(field, 5, 32, progress.metres_per_unit).diameter == pytest.approx(0.113, rel=0.05)
+    monkeypatch.setattr("novapose.distil.export._COVER", np.inf)  # the bare surface at that density
+    assert mesh_of(field, 5, 32, progress.metres_per_unit).diameter == pytest.approx(0.0776, rel=0.05)
 
 
 def test_a_plain_background_is_removed(duck):

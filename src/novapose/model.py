@@ -54,9 +54,9 @@ class Model:
     knowledge: "Knowledge | None" = field(default=None, repr=False)  # the views behind the mesh, to learn on from
 
     def __post_init__(self) -> None:
-        # As precise as a file holds it and no more, so that a saved model gives the same poses.
         if self.seed < 0:
             raise InputError(f"the seed must be 0 or more, got {self.seed}")
+        # As precise as a file holds it and no more, so that a saved model gives the same poses.
         mesh = self.mesh
         vertices, seen = mesh.vertices.astype(np.float32), None if mesh.seen is None else mesh.seen.astype(np.float32)
         uv = None if mesh.uv is None else 1 - (1 - mesh.uv.astype(np.float32))

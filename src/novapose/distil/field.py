@@ -3,6 +3,7 @@
 A look-up is eight reads and no network. The coarse grids move whole regions at once, which keeps the shape smooth.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import torch
@@ -15,6 +16,14 @@ _DENSITY_GAIN, _COLOUR_GAIN = 14.0, 2.0  # from a grid's numbers to the inputs o
 _FINER_GAIN = 0.7  # of each grid against the one before
 _BLOB_DENSITY, _BLOB_RADIUS = 10.0, 0.5
 _EMPTY = -3.0  # a raw density under this is skipped
+
+
+@lru_cache(1)
+def _nodes(side: int, bound: float, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Their places, and which lie within the ball."""
+    along = torch.linspace(-bound, bound, side, device=device)
+    nodes = torch.cartesian_prod(along, along, along)
+    return nodes, nodes.norm(dim=1) < bound
 
 
 class Grids(NamedTuple):
@@ -43,9 +52,8 @@ class Grids(NamedTuple):
 
     def centroid(self) -> Tensor:
         """Of what is dense within the ball that is rendered."""
-        along = torch.linspace(-self.bound, self.bound, self.side, device=self.density.device)
-        nodes = torch.cartesian_prod(along, along, along)
-        solid = self.density[:, 0].sigmoid() * (nodes.norm(dim=1) < self.bound)
+        nodes, within = _nodes(self.side, self.bound, self.density.device)
+        solid = self.density[:, 0].sigmoid() * within
         return solid @ nodes / (solid.sum() + 1)
 
     def look(self, node: Tensor, within: Tensor) -> tuple[Tensor, Tensor]:
