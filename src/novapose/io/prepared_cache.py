@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import zipfile
 from typing import Any
 
 import numpy as np
@@ -32,7 +31,8 @@ def fingerprint(mesh: Mesh) -> str:
 def prepared_with_symmetry(mesh: Mesh, seed: int) -> Prepared:
     folder = cache_folder() / "prepared"
     path = folder / f"{source_stamp(__name__)}-{fingerprint(mesh)}-{seed}.npz"
-    with contextlib.suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile), np.load(path) as stored:
+    # The file may be absent, and a damaged archive raises anything. Its checksums catch damage within the arrays.
+    with contextlib.suppress(Exception), path.open("rb") as stream, np.load(stream) as stored:
         parts = {name: kind(*(stored[f"{name}.{f}"][()] for f in kind._fields)) for name, kind in _PARTS.items()}
         symmetry = Symmetry(*(stored[name] for name in _SYMMETRY))
         diameter, coloured = float(stored["diameter"]), bool(stored["coloured"])
@@ -42,8 +42,8 @@ def prepared_with_symmetry(mesh: Mesh, seed: int) -> Prepared:
     arrays = {f"{name}.{field}": value for name in _PARTS for field, value in getattr(model, name)._asdict().items()}
     arrays |= {name: getattr(model.symmetry, name) for name in _SYMMETRY}
     with contextlib.suppress(OSError):
-        with replacing(path) as temporary, temporary.open("wb") as stream:
-            np.savez(stream, centre=model.centre, diameter=model.diameter, coloured=model.coloured, **arrays)
+        with replacing(path) as temporary, temporary.open("wb") as archive:
+            np.savez(archive, centre=model.centre, diameter=model.diameter, coloured=model.coloured, **arrays)
         files = sorted(folder.glob(f"{'[0-9a-f]' * 16}-*.npz"), key=lambda file: -file.stat().st_mtime)
         for file, total in zip(files, np.cumsum([file.stat().st_size for file in files]), strict=True):
             if total > _MOST_BYTES:
