@@ -194,3 +194,31 @@ def test_meshes_of_like_names_keep_their_own_textures(tmp_path, suffix):
             tmp_path / f"{name}{suffix}", Mesh(np.eye(3), [[0, 1, 2]], None, np.eye(3, 2), (texture,), np.zeros(1, int))
         )
     assert {name: read_mesh(tmp_path / f"{name}{suffix}").textures[0].max() for name in names} == names
+
+
+TRIANGLE = "0 0 0\n2 0 0\n0 1 0\n"
+PLY_FACES = "element face 1\nproperty list uchar int vertex_indices\n"
+PLY_HEADER = "ply\nformat {} 1.0\ncomment Maß\nelement vertex 3\n{}" + PLY_FACES + "end_header\n"
+XYZ = "".join(f"property float {axis}\n" for axis in "xyz")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8-sig"])
+def test_mesh_text_as_windows_saves_it(tmp_path, encoding):
+    corners = np.loadtxt(TRIANGLE.splitlines())
+    facet = "facet normal 0 0 1\nouter loop\nvertex 0 0 0\nvertex 2 0 0\nvertex 0 1 0\nendloop\nendfacet\n"
+    texts = {
+        "a.obj": "v 0 0 0\nv 2 0 0\nv 0 1 0\nv 9 9 9\n# Maß\nmtllib Tür.mtl\nvt 0 0\nusemtl grün\nf 1/1 2/1 3/1\n",
+        "Tür.mtl": "newmtl grün\nmap_Kd grün.png\nnewmtl grön\nKd 1 0 0\n",
+        "a.stl": f"solid Tür\n{facet}endsolid Tür\n",
+        "a.off": f"OFF\n# Maß\n3 1 0\n{TRIANGLE}3 0 1 2\n",
+        "a.ply": PLY_HEADER.format("ascii", XYZ) + f"{TRIANGLE}3 0 1 2\n",
+    }
+    for name, text in texts.items():
+        (tmp_path / name).write_bytes(text.encode(encoding))
+    body = corners.astype("<f4").tobytes() + b"\3" + np.arange(3, dtype="<i4").tobytes()
+    (tmp_path / "b.ply").write_bytes(PLY_HEADER.format("binary_little_endian", XYZ).encode(encoding) + body)
+    Image.new("RGB", (3, 3), (0, 200, 0)).save(tmp_path / "grün.png")
+    for name in ("a.stl", "a.off", "a.ply", "b.ply", "a.obj"):
+        mesh = read_mesh(tmp_path / name)
+        np.testing.assert_array_equal(mesh.vertices[mesh.faces[0]], corners)
+    assert mesh.textures[0][0, 0].tolist() == [0, 200, 0]

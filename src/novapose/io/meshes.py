@@ -1,7 +1,10 @@
 """Reading mesh files: OBJ, PLY, glTF, STL and OFF, through trimesh."""
 
+import glob
+import io
 import logging
 import os
+import re
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -17,8 +20,33 @@ MESH_SUFFIXES = (".obj", ".ply", ".glb", ".gltf", ".stl", ".off")
 MAX_MESH_BYTES = 1 << 30
 MAX_FACES = 10_000_000
 SEEN_ATTRIBUTE = "_SEEN"  # glTF's names for an application's own attributes start with an underscore
+_STL_HEADER, _STL_FACE = 84, 50  # bytes of a binary STL file; the header ends with the number of faces
+_ESCAPED_BYTE = re.compile(r"\\x[89a-f][0-9a-f]")
 
 _log = logging.getLogger("novapose")
+
+
+def _utf8(text: bytes) -> bytes:
+    """Without a BOM. Bytes of another encoding, in comments and names, become escapes that stay distinct."""
+    return text.decode("utf-8-sig", errors="backslashreplace").encode()
+
+
+def _content(path: Path) -> bytes:
+    """A mesh file, or one that it refers to, with the part that is text in UTF-8."""
+    data, suffix = checked_size(path, MAX_MESH_BYTES).read_bytes(), path.suffix.lower()
+    if suffix == ".ply":
+        header, end, body = data.partition(b"end_header")
+        return _utf8(header) + end + body
+    if suffix == ".stl":
+        faces = int.from_bytes(data[_STL_HEADER - 4 : _STL_HEADER], "little")
+        return data if len(data) == _STL_HEADER + faces * _STL_FACE else _utf8(data)
+    return _utf8(data) if suffix in (".obj", ".mtl", ".off", ".gltf") else data
+
+
+def _entry(folder: Path, name: str) -> Path:
+    """A `?` in the name stands for a letter of another encoding, and matches if only one entry fits."""
+    matches = list(folder.glob("?".join(map(glob.escape, name.split("?"))))) if "?" in name else []
+    return matches[0] if len(matches) == 1 else child(folder, name)
 
 
 class _Beside(trimesh.resolvers.FilePathResolver):
@@ -34,14 +62,14 @@ class _Beside(trimesh.resolvers.FilePathResolver):
         self.missing: list[str] = []
 
     def get(self, name: str) -> bytes:
-        written = PureWindowsPath(name.strip().strip('"'))
+        written = PureWindowsPath(_ESCAPED_BYTE.sub("?", name).strip().strip('"'))
         parts = [part for part in written.parts if part not in (written.anchor, "..")]
         for start in range(len(parts)):
             path = self.folder
             for part in parts[start:]:
-                path = child(path, part)
+                path = _entry(path, part)
             if path.is_file():
-                return checked_size(path, MAX_MESH_BYTES).read_bytes()
+                return _content(path)
         self.missing.append(name.strip())
         raise FileNotFoundError(name)
 
@@ -78,10 +106,10 @@ def read_mesh_and_extras(path: Path) -> tuple[Mesh, dict[str, Any]]:
         raise InputError(f"{path}: not a kind of mesh that can be read; use one of {', '.join(MESH_SUFFIXES)}")
     if path.stat().st_size == 0:
         raise InputError(f"{path}: the file is empty; export the mesh again")
-    resolver = _Beside(path)
+    resolver, content = _Beside(path), _content(path)
     with naming(path):
         try:
-            with path.open("rb") as stream:
+            with io.BytesIO(content) as stream:
                 scene = trimesh.load_scene(stream, path.suffix.lower()[1:], resolver=resolver, process=False)
             placed = [scene.graph[node] for node in sorted(scene.graph.nodes_geometry, key=str)]
             parts = [(T, scene.geometry[name]) for T, name in placed if len(getattr(scene.geometry[name], "faces", ()))]
