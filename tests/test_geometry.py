@@ -101,7 +101,7 @@ def test_the_nearest_symmetric_pose_undoes_a_spin(T, angle):
     ("change", "cause"),
     [
         ({"rgb": np.zeros((96, 128, 3))}, "uint8"),
-        ({"depth": np.ones((48, 64))}, "64×48"),
+        ({"depth": np.ones((48, 48))}, "48×48"),
         ({"depth": np.ones((96, 128), np.uint16)}, "metres"),
         ({"depth": np.full((96, 128), 800.0)}, "millimetres"),
         ({"K": K.T}, "transposed"),

@@ -89,8 +89,8 @@ def test_another_object_or_no_object_is_not_confident(duck_model):
     assert nv.register(duck_model, frame, np.roll(mask, 100, axis=1)).confidence < 0.5
     empty = nv.register(duck_model, frame, 0 * mask)
     assert (empty.status, empty.T_cam_obj, empty.confidence) == ("invalid", None, 0) and "empty" in empty.reason
-    with pytest.raises(nv.InputError, match="mask is 160×120"):
-        nv.register(duck_model, frame, mask[::2, ::2])
+    with pytest.raises(nv.InputError, match="mask is 160×240"):
+        nv.register(duck_model, frame, mask[:, ::2])
 
 
 def test_the_covariance_holds_the_error_and_is_wide_about_a_free_axis(duck, duck_model):

@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import signal
 import sys
 from typing import Annotated
 
@@ -11,6 +12,7 @@ import typer
 from novapose.cli import data, evaluate, generate, mesh, poses, relative
 from novapose.cli.common import group
 from novapose.errors import InputError
+from novapose.jobs.interrupts import EXIT_CODE, Interrupted, handling_interrupts
 
 app = group("The 6D pose of any object, with no CAD model and no GPU.")
 for command in (poses.demo, poses.run, poses.dataset, generate.generate, relative.relpose, data.convert, data.study):
@@ -50,7 +52,11 @@ def main(arguments: list[str] | None = None) -> None:
     log.setLevel(logging.INFO)
     logging.getLogger("trimesh").setLevel(logging.CRITICAL)
     try:
-        app(arguments, prog_name="novapose")
+        with handling_interrupts(signal.default_int_handler):  # so that SIGTERM also unwinds, and leaves no drafts
+            app(arguments, prog_name="novapose")
+    except Interrupted as interruption:
+        print(interruption, file=sys.stderr)
+        sys.exit(EXIT_CODE)
     except InputError as error:
         problem = str(error)
     except OSError as error:

@@ -41,7 +41,7 @@ def generate(
     """Make a closed, textured mesh from an image, a prompt or RGB-D views."""
     from novapose.generation import generate
     from novapose.io.cameras import read_camera
-    from novapose.io.images import read_depth
+    from novapose.io.images import read_array
     from novapose.io.mesh_export import write_mesh
     from novapose.io.photos import masked, read_photo
     from novapose.io.recording import read_recording
@@ -63,12 +63,13 @@ def generate(
         raise InputError("depth belongs to an image and needs its intrinsics; give the image and --camera")
     frame = cut = None
     if source is not None:
-        photo = read_photo(source, read_camera(camera) if camera else None, mask)
+        lens = read_camera(camera).with_step(depth_scale) if camera else None
+        photo = read_photo(source, lens, mask)
         frame = photo.frame
-        if depth is not None:
-            metres = read_depth(depth, depth_scale)
+        if depth is not None and lens is not None:
+            values = read_array(depth)
             with naming(depth):
-                frame = replace(frame, depth=metres)
+                frame = replace(frame, depth=lens.depth_in_metres(values))
         cut = pick(frame, **common.pointing(click, box)) if (click or box) and not mask else masked(photo, source)
     work = work or out.with_name(f"{out.stem}-work")
     made = generate(method, frame, cut, work=work, progress=progress, **given(elevation=elevation, **options))

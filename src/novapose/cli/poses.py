@@ -12,6 +12,7 @@ from novapose.cli import common
 from novapose.cli.common import choice, given, ids, print_table, progress, use_threads
 from novapose.cli.shared import MODEL_OPTIONS, taking
 from novapose.errors import InputError
+from novapose.jobs.interrupts import Interrupted
 
 _log = logging.getLogger("novapose")
 
@@ -85,6 +86,11 @@ def run(
         _log.info("Using the mesh %s.", mesh)
     if size is not None and not 0 < size <= 100:
         raise InputError(f"--size is the object's longest side in metres, such as 0.16; got {size:g}")
+    if recording.unrelated and not (every_frame or click or box):
+        _log.info("%s holds separate views and no video, so each is registered anew.", scene)
+        if mesh is None and (scene / "model").is_dir():
+            _log.info("The mesh in model/ was made from these views, so it is used only if --mesh names it.")
+        every_frame = True
     options |= common.pointing(click, box)
     options |= {"segmenter": segmenter, "every_frame": every_frame, "object_size": size, "depth_model": depth_model}
     shared = Settings.of(given(mesh=mesh, mask=mask, **options))
@@ -116,9 +122,9 @@ def dataset(
     """Register every target of a data set."""
     from novapose.io.detections import with_detections
     from novapose.io.layouts import read_dataset
-    from novapose.io.results import checked_results_path, write_results
+    from novapose.io.results import checked_results_path, write_interrupted_results, write_results
     from novapose.io.sizes import read_sizes
-    from novapose.jobs.dataset import build_models, register_all, report_outputs, results_of, write_report
+    from novapose.jobs.dataset import Outcome, build_models, register_all, report_outputs, results_of, write_report
     from novapose.jobs.dataset_models import ModelSource, meshes_in
     from novapose.jobs.options import ModelOptions
     from novapose.jobs.workers import workers_at
@@ -141,7 +147,16 @@ def dataset(
     with workers_at(scheduler) as workers:
         _ = scheduler or settings.engine  # its networks load, or fail to, before models are made
         built = build_models(source, workers, progress)
-        outcomes = register_all(data.shots, built, settings, depth=not rgb_only, workers=workers, progress=progress)
+        so_far: list[Outcome] = []
+        try:
+            outcomes = register_all(
+                data.shots, built, settings, depth=not rgb_only, workers=workers, progress=progress, so_far=so_far
+            )
+        except KeyboardInterrupt:
+            if not so_far:
+                raise
+            kept = write_interrupted_results(out, results_of(so_far, built))
+            raise Interrupted(f"Stopped after {len(so_far)} targets. Their poses are in {kept}.") from None
     reasons = Counter(o.estimate.reason for o in outcomes if o.estimate.status == "invalid")
     if reasons.total() == len(outcomes):
         raise InputError(next(iter(reasons)))

@@ -91,6 +91,6 @@ def evaluate(
         root, rotated=rotated, true_elevation=true_elevation, axial=axial or (), progress=progress, **given(**options)
     )
     if outputs is not None:
-        outputs.write("pairs.csv", table_text([error._asdict() for error in errors]))
-        outputs.write("summary.json", json.dumps(accuracy(errors), indent=1))
+        pairs = table_text([error._asdict() for error in errors])
+        outputs.write_all({"pairs.csv": pairs, "summary.json": json.dumps(accuracy(errors), indent=1)})
     print_values(accuracy(errors), as_json)

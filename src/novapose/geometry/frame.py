@@ -8,11 +8,14 @@ from numpy.typing import ArrayLike
 
 from novapose.errors import InputError
 from novapose.geometry.arrays import Array
-from novapose.geometry.camera import checked_intrinsics
+from novapose.geometry.camera import check_field_of_view, checked_distortion, checked_intrinsics
+from novapose.geometry.depth import reaches_far, resampled_depth, typical_depth, without_far_background
+from novapose.geometry.masks import one_object, resized_mask
 from novapose.geometry.transforms import checked_pose
 
 MAX_SIDE = 16384  # pixels
 _MAX_MEDIAN_DEPTH = 100.0  # metres; more than this is millimetres by mistake
+_SAME_ASPECT = 0.02  # how far rounding may move the aspect ratio of a very small image
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +24,8 @@ class Frame:
 
     Attributes:
         rgb: H×W×3 uint8, in RGB order.
-        depth: H×W floats, metres along the optical axis, aligned to `rgb`. 0, NaN and infinity mean missing.
+        depth: H×W floats, metres along the optical axis, aligned to `rgb`. 0, NaN, infinity and a renderer's far
+            background mean missing. Depth of the same view at another resolution is resampled.
         K: the 3×3 camera matrix, in pixels.
         distortion: OpenCV's 4, 5, 8, 12 or 14 coefficients, for images that are not rectified.
         timestamp: seconds on any clock; lets a tracker allow for uneven steps.
@@ -39,6 +43,7 @@ class Frame:
     def __post_init__(self) -> None:
         checked: dict[str, Any] = {"rgb": _checked_rgb(self.rgb), "K": checked_intrinsics(self.K)}
         height, width = checked["rgb"].shape[:2]
+        check_field_of_view(checked["K"], (height, width))
         cx, cy = checked["K"][:2, 2]
         if not (-width <= cx <= 2 * width and -height <= cy <= 2 * height):
             raise InputError(
@@ -46,9 +51,9 @@ class Frame:
                 "give the camera matrix for this resolution"
             )
         if self.depth is not None:
-            checked["depth"] = _checked_depth(self.depth, (height, width))
+            checked["depth"] = checked_depth(self.depth, (height, width), checked["K"])
         if self.distortion is not None:
-            checked["distortion"] = _checked_distortion(self.distortion)
+            checked["distortion"] = checked_distortion(self.distortion)
         if self.T_world_cam is not None:
             checked["T_world_cam"] = checked_pose(self.T_world_cam, "T_world_cam")
         for name, value in checked.items():
@@ -60,25 +65,34 @@ class Frame:
         return self.rgb.shape[0], self.rgb.shape[1]
 
     def checked_mask(self, mask: ArrayLike) -> Array:
-        """A user's mask, in which nonzero means object, as H×W uint8."""
-        mask = np.asarray(mask)
-        if mask.shape != self.shape:
-            raise InputError(_size_message("mask", mask.shape, self.shape))
-        return np.ascontiguousarray(mask if mask.dtype in (np.bool_, np.uint8) else marked(mask)).view(np.uint8)
+        """A user's mask of one object, in which nonzero means object, as H×W uint8.
+
+        A mask of the same view at another resolution is resampled. A label image of several instances is refused.
+        """
+        values = np.asarray(mask)
+        if not same_view(values.shape, self.shape):
+            raise InputError(
+                f"{_sizes('mask', values.shape, self.shape)}; give a one-channel mask of "
+                f"{self.shape[1]}×{self.shape[0]}, or of the same aspect ratio"
+            )
+        values = one_object(values)
+        return values if values.shape == self.shape else resized_mask(values, self.shape)
 
 
-def marked(values: Array) -> Array:
-    """Which of a mask's values are the object: those above 0, or of probabilities the upper half."""
-    top = np.nanmax(values, initial=0)
-    return values > (top / 2 if values.dtype.kind == "f" and top <= 1 and not (values < 0).any() else 0)
+def same_view(shape: tuple[int, ...], other: tuple[int, int]) -> bool:
+    """Whether one height and width is the other scaled, to within a pixel."""
+    if shape == other:
+        return True
+    if len(shape) != 2 or 0 in shape or shape[0] == other[0] or shape[1] == other[1]:
+        return False
+    small, large = sorted((shape, other))
+    mismatch = abs(small[0] * large[1] / (small[1] * large[0]) - 1)
+    return mismatch < min(1 / min(small), _SAME_ASPECT)
 
 
-def _size_message(name: str, got: tuple[int, ...], expected: tuple[int, int]) -> str:
+def _sizes(name: str, got: tuple[int, ...], expected: tuple[int, int]) -> str:
     size = f"is {got[1]}×{got[0]}" if len(got) == 2 else f"has shape {got}"
-    return (
-        f"the {name} {size} but the colour image is {expected[1]}×{expected[0]}; "
-        f"give a one-channel {name} aligned to the colour image, at the same size"
-    )
+    return f"the {name} {size} but the colour image is {expected[1]}×{expected[0]}"
 
 
 def _checked_rgb(value: ArrayLike) -> Array:
@@ -90,23 +104,20 @@ def _checked_rgb(value: ArrayLike) -> Array:
     return np.ascontiguousarray(rgb)
 
 
-def _checked_depth(value: ArrayLike, shape: tuple[int, int]) -> Array:
+def checked_depth(value: ArrayLike, shape: tuple[int, int], K: Array) -> Array:
+    """Float32 metres for a colour image of this height and width, and this camera matrix."""
     depth = np.asarray(value)
-    if depth.shape != shape:
-        raise InputError(_size_message("depth image", depth.shape, shape))
+    if not same_view(depth.shape, shape):
+        raise InputError(
+            f"{_sizes('depth image', depth.shape, shape)}; depth must be one channel that is aligned to the colour "
+            "image, with its aspect ratio"
+        )
     if depth.dtype.kind != "f":
         raise InputError(f"depth must be floats in metres, got {depth.dtype}; divide millimetres by 1000")
-    sample = depth[:: max(1, shape[0] // 32), :: max(1, shape[1] // 32)]
-    sample = sample[np.isfinite(sample) & (sample > 0)]
-    if sample.size and np.median(sample) > _MAX_MEDIAN_DEPTH:
-        raise InputError(
-            f"depth must be in metres, but its median is {np.median(sample):g}; divide millimetres by 1000"
-        )
+    if reaches_far(depth):
+        if (median := typical_depth(depth) or 0) > _MAX_MEDIAN_DEPTH:
+            raise InputError(f"depth must be in metres, but its median is {median:g}; divide millimetres by 1000")
+        depth = without_far_background(depth)
+    if depth.shape != shape:
+        return resampled_depth(depth, shape, K[0, 0])
     return np.ascontiguousarray(depth, dtype=np.float32)
-
-
-def _checked_distortion(value: ArrayLike) -> Array | None:
-    coefficients = np.array(value, dtype=float).ravel()
-    if len(coefficients) not in (0, 4, 5, 8, 12, 14) or not np.isfinite(coefficients).all():
-        raise InputError(f"distortion must be OpenCV's 4, 5, 8, 12 or 14 finite numbers, got {coefficients.tolist()}")
-    return coefficients if coefficients.any() else None

@@ -13,20 +13,10 @@ from novapose.geometry.mesh import Mesh
 from novapose.geometry.symmetry import Symmetry
 from novapose.geometry.transforms import as_stored, scaling, transform, unit
 from novapose.geometry.units import MM
-from novapose.io.cameras import Camera, pinhole
 from novapose.io.files import child, listing, subfolders
 from novapose.io.meshes import MESH_SUFFIXES, only_mesh
 from novapose.io.records import ObjectInfo
 from novapose.io.text import read_data
-
-
-class CameraEntry(msgspec.Struct):
-    cam_K: list[float]
-    depth_scale: float | None = None
-
-    def camera(self, source: Path) -> Camera:
-        with naming(source):
-            return pinhole(self.cam_K)._replace(metres_per_step=self.depth_scale and self.depth_scale * MM)
 
 
 class PoseEntry(msgspec.Struct):

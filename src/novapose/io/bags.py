@@ -14,7 +14,7 @@ from novapose.errors import InputError, naming
 from novapose.geometry.arrays import Array
 from novapose.geometry.frame import Frame
 from novapose.io.cameras import Camera, pinhole
-from novapose.io.images import as_rgb, decoded_picture, depth_in_metres
+from novapose.io.images import as_rgb, decoded_picture
 from novapose.io.recording import Recording
 
 _IMAGES, _INFO = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"), "sensor_msgs/msg/CameraInfo"
@@ -68,15 +68,15 @@ def _colour(message: Any) -> Array:
     ]
 
 
-def _depth(message: Any, metres_per_step: float | None) -> Array:
+def _depth(message: Any, camera: Camera) -> Array:
     if not hasattr(message, "format"):
-        return depth_in_metres(_pixels(message, _DEPTHS[message.encoding], 1)[..., 0], metres_per_step)
+        return camera.depth_in_metres(_pixels(message, _DEPTHS[message.encoding], 1)[..., 0])
     skipped = _DEPTH_HEADER * ("compressedDepth" in message.format)
     values = np.asarray(decoded_picture(io.BytesIO(message.data[skipped:]), "a depth image"))
     if _encoding(message) == "32FC1":  # stored as A/depth + B
         a, b = np.frombuffer(message.data[4:_DEPTH_HEADER], "<f4")
         values = np.where(values > 0, a / np.maximum(values - b, 1e-6), 0)
-    return depth_in_metres(values, metres_per_step)
+    return camera.depth_in_metres(values)
 
 
 def _one(kind: str, found: Sequence[str], chosen: Sequence[str], likely: Callable[[str], bool]) -> str:
@@ -135,6 +135,7 @@ def read_bag(path: Path, camera: Camera | None, metres_per_step: float | None, c
         stamps = [stamp for stamp, _ in _messages(reader, colour)]
         depth_stamps = np.array([stamp for stamp, _ in _messages(reader, depth)] if depth else [], np.int64)
         version = 2 if reader.is2 else 1
+    camera = camera.with_step(metres_per_step)
     order = np.argsort(depth_stamps, kind="stable")
 
     def partner(stamp: int) -> int | None:
@@ -146,7 +147,7 @@ def read_bag(path: Path, camera: Camera | None, metres_per_step: float | None, c
         with naming(f"{path}, frame {stamp}"):
             if depth is not None and measured is None:
                 raise InputError(f"no depth image is within {_MOST_SKEW // 10**6} ms of it")
-            metres = None if measured is None else _depth(measured, metres_per_step)
+            metres = None if measured is None else _depth(measured, camera)
             camera.check_size((rgb := _colour(picture)).shape[:2])
             return Frame(rgb, metres, camera.K, distortion=camera.distortion, timestamp=stamp / 1e9)
 

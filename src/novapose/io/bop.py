@@ -4,11 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from novapose.errors import InputError
-from novapose.io.annotations import CameraEntry, PoseEntry, numbered, read_objects
+from novapose.io.annotations import PoseEntry, numbered, read_objects
+from novapose.io.cameras import camera_of
 from novapose.io.files import child, listing, subfolders
 from novapose.io.images import MAP_SUFFIXES, PICTURE_SUFFIXES
 from novapose.io.records import DataSet, Instance, MaskFile, Shot
@@ -61,7 +63,7 @@ def _read_scene(folder: Path, wanted: dict[tuple[int, int], dict[int, int]] | No
     mask_folder = child(folder, "mask_visib", "mask")
     images, depths = numbered(rgb_folder, PICTURE_SUFFIXES), numbered(depth_folder, MAP_SUFFIXES)
     masks = {path.stem: path for path in listing(mask_folder, MAP_SUFFIXES)}
-    for number, entry in sorted(read_data(camera_file, dict[int, CameraEntry]).items()):
+    for number, entry in sorted(read_data(camera_file, dict[int, dict[str, Any]]).items()):
         if wanted is not None and (scene, number) not in wanted:
             continue
         stem, instances, shares = f"{number:06d}", [], infos.get(number, [])
@@ -72,4 +74,4 @@ def _read_scene(folder: Path, wanted: dict[tuple[int, int], dict[int, int]] | No
         counts = wanted[scene, number] if wanted else Counter(i.object for i in instances if i.visible >= LEAST_VISIBLE)
         rgb = images.get(number, rgb_folder / f"{stem}.png")
         depth = depths.get(number, depth_folder / f"{stem}.png") if depths else None
-        yield Shot(scene, number, stem, entry.camera(camera_file), rgb, depth, instances, dict(counts))
+        yield Shot(scene, number, stem, camera_of(entry, camera_file), rgb, depth, instances, dict(counts))

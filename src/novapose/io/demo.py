@@ -13,18 +13,33 @@ from novapose.geometry.frame import Frame
 from novapose.geometry.mesh import Mesh
 from novapose.geometry.transforms import as_stored
 from novapose.io.cameras import Camera, read_camera
-from novapose.io.files import by_stem, child, listing
+from novapose.io.files import by_stem, child, listing, subfolders
 from novapose.io.images import MAP_SUFFIXES, PICTURE_SUFFIXES, depth_bytes, picture_bytes
 from novapose.io.records import DataSet, Instance, MaskFile, ObjectInfo, Shot
 from novapose.io.text import matrix_text, read_matrix
 
 OBJECT = 1  # the id of a demo folder's only object
 MASK_FOLDERS = ("masks", "gt_mask", "mask")
+_DEPTH_FOLDERS = ("depth", "depth_enhanced", "depths")
 _CAMERA_FILES = ("cam_K.txt", "camera_info.yaml", "camera.yaml", "intrinsics.json", "scene_camera.json", "camera.json")
 
 
 def is_demo(root: Path) -> bool:
     return child(root, "rgb", "color").is_dir()
+
+
+def has_unrelated_views(root: Path) -> bool:
+    """Whether these are the reference views of FoundationPose's model-free layout, which are no video."""
+    return child(root, "cam_in_ob").is_dir()
+
+
+def _depth_folder(root: Path) -> Path:
+    return child(root, *_DEPTH_FOLDERS)
+
+
+def unread_depth_folders(root: Path) -> list[Path]:
+    """Those that seem to hold depth, under a name that does not say whether it is aligned and metric."""
+    return [path for path in subfolders(root) if "depth" in path.name.lower() and path != _depth_folder(root)]
 
 
 def scene_camera(root: Path, path: Path | None = None) -> Camera:
@@ -42,8 +57,8 @@ def read_demo(root: Path, camera_file: Path | None = None, metres_per_step: floa
     if not images:
         raise InputError(f"{root}: has no pictures in rgb/; a scene needs rgb/, depth/, masks/ and cam_K.txt")
     camera = scene_camera(root, camera_file)
-    camera = camera._replace(metres_per_step=metres_per_step or camera.metres_per_step)
-    depth_folder = child(root, "depth")
+    camera = camera.with_step(metres_per_step)
+    depth_folder = _depth_folder(root)
     depths, masks = frame_files(depth_folder, images), frame_files(child(root, *MASK_FOLDERS), images)
     if depth_folder.is_dir() and not depths:
         raise InputError(f"{depth_folder}: holds no depth images; use {', '.join(MAP_SUFFIXES)}")

@@ -13,10 +13,14 @@ from novapose.errors import InputError
 MAX_TEXT_BYTES = 512 << 20
 
 
-def checked_size(path: Path, limit: int) -> Path:
-    """The path of a file that exists and is no larger than `limit` bytes."""
+def check_is_file(path: Path) -> None:
     if not path.is_file():
         raise InputError(f"{path}: {'this is a folder; name a file' if path.is_dir() else 'no such file'}")
+
+
+def checked_size(path: Path, limit: int) -> Path:
+    """The path of a file that exists and is no larger than `limit` bytes."""
+    check_is_file(path)
     if path.stat().st_size > limit:
         raise InputError(f"{path}: the file is larger than the limit of {limit / 2**20:g} MB for its kind")
     return path

@@ -10,7 +10,9 @@ from PIL import Image
 
 from novapose.errors import InputError, naming
 from novapose.geometry.arrays import Array
-from novapose.geometry.frame import MAX_SIDE, marked
+from novapose.geometry.depth import SATURATED, typical_depth, without_far_background
+from novapose.geometry.frame import MAX_SIDE
+from novapose.geometry.masks import colour_ids, instance_ids, interpreted
 from novapose.geometry.units import MM
 from novapose.io.files import checked_size
 
@@ -20,6 +22,7 @@ MAX_PIXELS = 80_000_000
 _MAX_BYTES = 1 << 30
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "PPM")
 _MOST_METRES = 50.0  # floats whose median is above this are millimetres
+_FARTHEST_MEDIAN = 100.0  # metres; a stated scale that puts the scene beyond this is wrong
 
 
 def _check_shape(path: object, height: int, width: int) -> None:
@@ -114,23 +117,37 @@ def read_depth(path: Path, metres_per_step: float | None = None) -> Array:
         return depth_in_metres(values, metres_per_step)
 
 
-def depth_in_metres(values: Array, metres_per_step: float | None = None) -> Array:
-    """Float32. By default whole numbers are millimetres, and floats are metres unless too large for that."""
+def depth_in_metres(values: Array, metres_per_step: float | None = None, *, usual_step: float = MM) -> Array:
+    """Float32, with 0 for a far background.
+
+    By default whole numbers count steps of `usual_step` metres, and so do floats that are too large to be metres.
+    """
     if values.dtype.itemsize == 1 or values.ndim != 2:
         raise InputError(
             "this is an 8-bit or a colour picture, not depth; save one channel of 16-bit millimetres or float metres"
         )
+    with np.errstate(over="ignore"):  # the largest double, as a background, becomes infinity
+        steps = values.astype(np.float32)
+    steps[steps == SATURATED] = 0
+    typical = typical_depth(steps)
     if metres_per_step is None:
-        metres_per_step = MM
-        if values.dtype.kind == "f":
-            known = values[np.isfinite(values) & (values > 0)]
-            metres_per_step = MM if known.size and np.median(known[:: -(-known.size // 999)]) > _MOST_METRES else 1.0
-    return values.astype(np.float32) * np.float32(metres_per_step)
+        metres_per_step = 1.0 if values.dtype.kind == "f" and (typical or 0) <= _MOST_METRES else usual_step
+    if typical is not None and typical * metres_per_step > _FARTHEST_MEDIAN:
+        raise InputError(
+            f"at {metres_per_step:g} m a step, the median depth is {typical * metres_per_step:g} m; "
+            "give the metres per step with --depth-scale, such as 0.001 for millimetres"
+        )
+    return without_far_background(steps * np.float32(metres_per_step))
+
+
+def read_labels(path: Path) -> Array:
+    """The H×W values of a mask file. Those of a label image are its ids."""
+    return read_array(path) if path.suffix.lower() in (".npy", ".exr") else as_labels(open_picture(path))
 
 
 def read_mask(path: Path) -> Array:
-    """True for the object: any nonzero value, or the opaque part of a picture with transparency."""
-    return marked(read_array(path)) if path.suffix.lower() in (".npy", ".exr") else as_mask(open_picture(path))
+    """True for the object. A label image of several instances gives their ids, which `Frame.checked_mask` refuses."""
+    return interpreted(read_labels(path))
 
 
 def alpha_mask(image: Image.Image) -> Array | None:
@@ -141,17 +158,21 @@ def alpha_mask(image: Image.Image) -> Array | None:
     return None if opaque.all() or not opaque.any() else opaque
 
 
-def as_mask(image: Image.Image) -> Array:
-    if (opaque := alpha_mask(image)) is not None:
-        return opaque
-    values = np.asarray(image.convert("RGB") if image.mode in ("LA", "RGBA", "CMYK") else image)
-    if values.ndim == 3:
-        values = np.maximum(np.maximum(values[..., 0], values[..., 1]), values[..., 2])
-    if image.mode == "P":  # the background is whichever entry is black, else the first
+def as_labels(image: Image.Image) -> Array:
+    """0 for the background, which is what is transparent, else black, else a palette's first entry."""
+    if image.format == "JPEG":  # compression leaves no ids, and a haze around the edge
+        brightness = np.asarray(image.convert("RGB")).max(axis=2)
+        return brightness > brightness.max() // 2
+    opaque = alpha_mask(image)
+    if image.mode == "P":
         black = np.flatnonzero(~np.reshape(image.getpalette() or [], (-1, 3)).any(axis=1))
-        if len(black) and black[0] != 0 and (values == black[0]).any():
-            return values != black[0]
-    return values > (values.max() // 2 if image.format == "JPEG" else 0)  # compression leaves a haze around the edge
+        if len(black) and black[0] != 0 and (np.asarray(image) == black[0]).any():
+            image = image.convert("RGB")
+    values = np.asarray(image) if len(image.getbands()) == 1 else colour_ids(np.asarray(image.convert("RGB")))
+    if opaque is None:
+        return values
+    values = values * opaque
+    return values if instance_ids(values) else opaque
 
 
 def picture_bytes(image: Array, suffix: str = ".png") -> bytes:

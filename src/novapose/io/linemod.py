@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from novapose.errors import InputError
-from novapose.io.annotations import CameraEntry, PoseEntry, numbered, read_objects
+from novapose.io.annotations import PoseEntry, numbered, read_objects
+from novapose.io.cameras import camera_of
 from novapose.io.files import child, subfolders
 from novapose.io.images import MAP_SUFFIXES, PICTURE_SUFFIXES
 from novapose.io.records import DataSet, Instance, MaskFile, Shot
@@ -35,7 +36,7 @@ def read_linemod(root: Path, *, with_images: bool = True) -> DataSet:
 
 def _read_sequence(folder: Path, with_images: bool) -> Iterator[Shot]:
     scene, camera_file, truth_file = int(folder.name), child(folder, "info.yml"), child(folder, "gt.yml")
-    cameras = _by_frame(camera_file, read_data(camera_file, dict[str, CameraEntry]))
+    cameras = _by_frame(camera_file, read_data(camera_file, dict[str, dict[str, Any]]))
     truths = _by_frame(truth_file, read_data(truth_file, dict[str, list[PoseEntry]])) if truth_file.exists() else {}
     images = numbered(child(folder, "rgb"), PICTURE_SUFFIXES)
     depths, masks = (numbered(child(folder, name), MAP_SUFFIXES) for name in ("depth", "mask"))
@@ -51,7 +52,7 @@ def _read_sequence(folder: Path, with_images: bool) -> Iterator[Shot]:
         instance = Instance(scene, mask, partial(pose.truth, truth_file))
         rgb = images.get(number, folder / "rgb" / f"{stem}.png")
         depth = depths.get(number, folder / "depth" / f"{stem}.png") if depths else None
-        yield Shot(scene, number, stem, cameras[number].camera(camera_file), rgb, depth, [instance])
+        yield Shot(scene, number, stem, camera_of(cameras[number], camera_file), rgb, depth, [instance])
 
 
 def _by_frame(source: Path, entries: dict[str, T]) -> dict[int, T]:

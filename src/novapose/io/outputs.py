@@ -1,11 +1,12 @@
 """An output folder that may also hold files of the user's."""
 
+import contextlib
 import hashlib
 import json
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
@@ -14,6 +15,7 @@ from novapose.io.files import read_text, replacing, unfinished, write_text
 
 LEDGER = ".novapose-"  # followed by the name of a job
 _FIRST_LEDGER = ".novapose-files"  # version 1: one for all jobs, with a name on each line and no digest
+_DRAFT = ".draft-"  # follows the name of the ledger, in that of a draft's folder
 
 
 class Outputs:
@@ -28,6 +30,7 @@ class Outputs:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder}: this is a file; name a folder for the outputs")
         self.folder, self._ledger, self._lock = folder, folder / f"{LEDGER}{job}", threading.Lock()
+        self._job = job
         self._inputs = {path.resolve() for path in inputs}
         self._digests: dict[str, set[str]] = {}
         for line in read_text(self._ledger).splitlines() if self._ledger.exists() else ():
@@ -56,23 +59,82 @@ class Outputs:
                     f"{path}: this command did not write it, or it has changed since; move it or choose another folder"
                 )
 
+    def earlier(self, under: str | None = None, keep_under: str | None = None) -> list[str]:
+        """The files of earlier runs, in one subfolder or in all but one. Inputs and changed files are left out."""
+        root = self.folder.resolve()
+        return [
+            name
+            for name in self._digests
+            if name not in self.written
+            and (under is None or name.startswith(f"{under}/"))
+            and (keep_under is None or not name.startswith(f"{keep_under}/"))
+            and (self.folder / name).resolve() not in self._inputs
+            and (self.folder / name).parent.resolve().is_relative_to(root)
+            and self._is_ours(name)
+        ]
+
     def clear(self, keep_under: str | None = None) -> None:
         """Remove what an earlier run wrote, but for the inputs and the files of one subfolder."""
-        root, left = self.folder.resolve(), {}
-        for name, digests in self._digests.items():
-            path = self.folder / name
-            if name in self.written:
-                left[name] = {_digest(path)}
-            elif path.resolve() in self._inputs or (keep_under and name.startswith(f"{keep_under}/")):
-                left[name] = digests
-            elif path.parent.resolve().is_relative_to(root) and self._is_ours(name):
-                path.unlink()
+        for name in self.earlier(keep_under=keep_under):
+            (self.folder / name).unlink()
+        self._tidy()
+
+    def _tidy(self) -> None:
+        """Remove the temporary files of killed runs, and forget the files that are gone."""
         for folder in {(self.folder / name).parent for name in self._digests}:
             for path, target in unfinished(folder):
                 if target.relative_to(self.folder).as_posix() in self._digests:
                     path.unlink(missing_ok=True)
-        self._digests = left
+        self._digests = {name: {_digest(self.folder / name)} for name in self._digests if self._is_ours(name)}
         self._write_ledger()
+
+    @contextmanager
+    def draft(self, *, last: Sequence[str] = (), keep_under: str | None = None) -> Iterator["Outputs"]:
+        """Where to write results that replace the earlier ones, all together, once the block has succeeded.
+
+        With no earlier results, that is this folder itself. The files named in `last` say that a result is complete:
+        they are the first to go and the last to come. The subfolder `keep_under` is no part of a result.
+        """
+        if self._first_lines or self.earlier(keep_under=keep_under):
+            with self._drafts_folder() as work:
+                draft = Outputs(work / "new", self._job)
+                yield draft
+                if not draft.written:  # `take` has moved it elsewhere
+                    return
+                self.take(draft, last=last, keep_under=keep_under)
+        else:
+            yield self
+        self._tidy()
+        for stale in self.folder.glob(f"{self._ledger.name}{_DRAFT}*"):
+            shutil.rmtree(stale, ignore_errors=True)
+
+    @contextmanager
+    def _drafts_folder(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(prefix=f"{self._ledger.name}{_DRAFT}", dir=self.folder) as work:
+            yield Path(work)
+
+    def take(
+        self, draft: "Outputs", *, last: Sequence[str] = (), under: str | None = None, keep_under: str | None = None
+    ) -> None:
+        """Move a draft's files in, in place of the earlier ones, or of those of the subfolder `under`.
+
+        All the earlier files are set aside before a new one comes, so no kill leaves a mix. An error puts them back.
+        """
+        prefix = "" if under is None else f"{under}/"
+        names = sorted(draft.written, key=lambda name: (name in last, name))
+        self.check(prefix + name for name in names)
+        earlier = sorted(self.earlier(under, keep_under), key=lambda name: name.removeprefix(prefix) not in last)
+        for name in names:
+            (self.folder / (prefix + name)).parent.mkdir(parents=True, exist_ok=True)
+            self._enter(prefix + name, _digest(draft.folder / name))
+        with self._drafts_folder() as work:
+            moves = [(self.folder / name, work / "earlier" / name) for name in earlier]
+            _move_all([*moves, *((draft.folder / name, self.folder / (prefix + name)) for name in names)])
+        self.written |= {prefix + name for name in names}
+        draft.written.clear()
+        for folder in sorted({parent for name in earlier for parent in PurePosixPath(name).parents[:-1]}, reverse=True):
+            with contextlib.suppress(OSError):  # it is not empty
+                (self.folder / folder).rmdir()
 
     def _write_ledger(self) -> None:
         entries = sorted((name, digest) for name, digests in self._digests.items() for digest in digests)
@@ -107,10 +169,32 @@ class Outputs:
                     with self.creating(name) as temporary:
                         shutil.move(Path(folder, name), temporary)
 
+    def write_all(self, contents: Mapping[str, bytes | str]) -> None:
+        """A whole result, in place of the earlier one. Its last file says that it is complete."""
+        self.check(contents)
+        with self.draft(last=list(contents)[-1:]) as draft:
+            for name, content in contents.items():
+                draft.write(name, content)
+
     def write(self, name: str, content: bytes | str) -> Path:
         with self.creating(name) as temporary:
             temporary.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
         return self.folder / name
+
+
+def _move_all(moves: Sequence[tuple[Path, Path]]) -> None:
+    """Move each file to a path that is free. An error or an interrupt moves them back."""
+    begun = []
+    try:
+        for source, target in moves:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            begun.append((source, target))
+            shutil.move(source, target)
+    except BaseException:
+        for source, target in reversed(begun):
+            if not source.exists():
+                shutil.move(target, source)
+        raise
 
 
 def _digest(path: Path) -> str:

@@ -15,6 +15,7 @@ from novapose.geometry.arrays import Array
 from novapose.geometry.camera import intrinsics
 from novapose.geometry.transforms import checked_pose, transform
 from novapose.io.cameras import Camera, pinhole, read_camera
+from novapose.io.distortion import stated_distortion
 from novapose.io.files import checked_size, listing, subfolders
 from novapose.io.text import read_data
 
@@ -52,13 +53,15 @@ class _Views(msgspec.Struct):
 
 def read_views(path: Path) -> list[PosedPhoto]:
     photos = []
-    for view in read_data(path, _Views).views:
+    stated = read_data(path, dict[str, Any])
+    for index, view in enumerate(read_data(path, _Views).views):
         with naming(f"{path}, {view.image}"):
             if any([len(row) for row in matrix] != [3, 3, 3] for matrix in (view.K, view.R or view.K)):
                 raise InputError("K and R must be 3×3")
             T = None if view.R is None or view.t is None else checked_pose(transform(view.R, view.t), "R")
+            camera = pinhole(view.K, stated_distortion(stated | stated["views"][index]))
             photos.append(
-                PosedPhoto(path.parent / view.image, path.parent / view.mask if view.mask else None, pinhole(view.K), T)
+                PosedPhoto(path.parent / view.image, path.parent / view.mask if view.mask else None, camera, T)
             )
     return photos
 

@@ -10,10 +10,11 @@ from PIL import ExifTags, Image, ImageOps
 from novapose.errors import naming
 from novapose.geometry.arrays import Array
 from novapose.geometry.camera import intrinsics
-from novapose.geometry.frame import Frame
+from novapose.geometry.frame import Frame, same_view
+from novapose.geometry.masks import interpreted
 from novapose.io.cameras import Camera
 from novapose.io.files import child
-from novapose.io.images import PICTURE_SUFFIXES, alpha_mask, as_mask, as_rgb, open_picture, read_mask
+from novapose.io.images import PICTURE_SUFFIXES, alpha_mask, as_labels, as_rgb, open_picture, read_mask
 
 DEFAULT_FOCAL = 1.2  # of the longer side, which then spans 45°
 _FILM_DIAGONAL = math.hypot(36, 24)  # millimetres
@@ -39,13 +40,13 @@ def _exif_focal(image: Image.Image) -> float | None:
 
 def read_photo_mask(path: Path, photo: Path, shape: tuple[int, int]) -> Array:
     """A mask that has the size of the photo as it is stored, and not as it is shown, is turned like it."""
-    mask = read_mask(path) if path.suffix.lower() == ".npy" else as_mask(_upright(open_picture(path)))
-    if mask.shape != shape and mask.shape[::-1] == shape:
-        turned = Image.fromarray(mask.view(np.uint8))
+    mask = read_mask(path) if path.suffix.lower() == ".npy" else interpreted(as_labels(_upright(open_picture(path))))
+    if not same_view(mask.shape, shape) and same_view(mask.shape[::-1], shape):
+        turned = Image.fromarray(mask.astype(np.int32))
         turned.getexif()[ExifTags.Base.Orientation] = (
             open_picture(photo, decode=False).getexif().get(ExifTags.Base.Orientation, 1)
         )
-        mask = np.asarray(_upright(turned)) > 0
+        mask = np.asarray(_upright(turned)).astype(mask.dtype)
     return mask
 
 
@@ -54,8 +55,13 @@ def _upright(image: Image.Image) -> Image.Image:
     return image
 
 
-def read_photo(path: Path, camera: Camera | None = None, mask_file: Path | None = None) -> Photo:
-    """The mask is the given file, else `<stem>_mask.png`, else the photo's transparency."""
+def read_photo(
+    path: Path, camera: Camera | None = None, mask_file: Path | None = None, *, labels: bool = False
+) -> Photo:
+    """The mask is the given file, else `<stem>_mask.png`, else the photo's transparency.
+
+    With `labels`, a label image of several instances is passed on as it is, and not refused.
+    """
     image = _upright(open_picture(path))
     width, height = image.size
     focal = _exif_focal(image)
@@ -69,6 +75,8 @@ def read_photo(path: Path, camera: Camera | None = None, mask_file: Path | None 
     if mask_file is None:
         return Photo(frame, alpha_mask(image), source)
     mask = read_photo_mask(mask_file, path, frame.shape)
+    if labels and mask.dtype != bool:
+        return Photo(frame, mask, source)
     with naming(mask_file):
         return Photo(frame, frame.checked_mask(mask), source)
 

@@ -1,5 +1,6 @@
 """A sequence of frames, whatever holds it: a folder, a ROS bag, or one photo."""
 
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,8 +9,10 @@ from novapose.errors import InputError
 from novapose.geometry.arrays import Array
 from novapose.geometry.frame import Frame
 from novapose.io.cameras import read_camera
-from novapose.io.demo import read_demo
+from novapose.io.demo import has_unrelated_views, is_demo, read_demo, unread_depth_folders
+from novapose.io.files import listing, subfolders
 from novapose.io.images import PICTURE_SUFFIXES
+from novapose.io.layouts import dataset_layout
 from novapose.io.photos import read_photo
 
 
@@ -23,6 +26,7 @@ class Recording:
         masks: those that come within it, by the name of their frame.
         ros: for a bag, its ROS version and the name of the camera's frame.
         note: what was chosen in reading it.
+        unrelated: whether its frames are separate views, and not a video.
     """
 
     path: Path
@@ -32,6 +36,7 @@ class Recording:
     masks: dict[str, Array] = field(default_factory=dict)
     ros: tuple[int, str] | None = None
     note: str = ""
+    unrelated: bool = False
 
 
 def is_bag(path: Path) -> bool:
@@ -50,10 +55,44 @@ def read_recording(
     if topics:
         raise InputError(f"{path}: is not a ROS bag, so it has no topics")
     if path.suffix.lower() in PICTURE_SUFFIXES and not path.is_dir():
-        photo = read_photo(path, camera)
+        photo = read_photo(path, camera, labels=True)
         note = f"The focal length is {photo.frame.K[0, 0]:.0f} pixels (source: {photo.camera_from})."
         masks = {} if photo.mask is None else {path.stem: photo.mask}
         return Recording(path, None, [path.stem], lambda: iter([lambda: photo.frame]), masks, None, note)
+    if path.is_dir() and not is_demo(path) and (cause := _not_a_recording(path)):
+        raise InputError(f"{path}: {cause}")
     shots = read_demo(path, camera_file, metres_per_step).shots
-    note = "" if shots[0].depth else f"{path} has no depth/ folder, so only colour is used."
-    return Recording(path, path, [shot.name for shot in shots], lambda: (shot.frame for shot in shots), note=note)
+    note = ""
+    if shots[0].depth is None:
+        note = f"{path} has no depth/ folder, so only colour is used."
+        for folder in unread_depth_folders(path):
+            note += f" {folder.name}/ is not read; if it is depth that is aligned to colour, rename it to depth/."
+    names = [shot.name for shot in shots]
+    return Recording(
+        path, path, names, lambda: (shot.frame for shot in shots), note=note, unrelated=has_unrelated_views(path)
+    )
+
+
+def _photos_in(folder: Path) -> list[Path]:
+    return [path for path in listing(folder, PICTURE_SUFFIXES) if "_mask" not in path.stem.lower()]
+
+
+def _not_a_recording(folder: Path) -> str | None:
+    """What a folder with no `rgb/` is instead, and the command for that."""
+    if layout := dataset_layout(folder):
+        command = f"novapose dataset {shlex.quote(str(folder))} --out results.csv"
+        return f"this is a {layout} data set, not one recording; use `{command}`"
+    if photos := _photos_in(folder):
+        return (
+            f"this is a folder of photos, not a recording with rgb/ and cam_K.txt; name one photo, such as "
+            f"{photos[0].name}, or use `novapose relpose` for the poses between photos"
+        )
+    inner = [path for path in subfolders(folder) if is_demo(path)]
+    if inner:
+        return f"this folder holds recordings; name one of them, such as {inner[0]}"
+    if posed := [path for path in subfolders(folder) if (path / "cameras.json").is_file()]:
+        return (
+            f"this holds folders of photos, such as {posed[0].name}/, not a recording; name one photo, "
+            "or use `novapose relpose` for the poses between photos"
+        )
+    return None

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from novapose.errors import InputError, naming
 from novapose.geometry.arrays import Array
-from novapose.geometry.frame import Frame
+from novapose.geometry.frame import Frame, checked_depth
 from novapose.geometry.mesh import Mesh
 from novapose.geometry.symmetry import Symmetry
 from novapose.geometry.transforms import checked_pose, scaling
 from novapose.geometry.units import metres_per, nearest_unit
 from novapose.io.cameras import Camera
-from novapose.io.images import picture_width, read_depth, read_mask, read_rgb
+from novapose.io.images import open_picture, picture_width, read_array, read_mask, read_rgb
 from novapose.io.text import read_matrix
 
 # How large a mesh may be, over the object's size: in its stated or usual units, and to be taken in other ones.
@@ -72,15 +72,28 @@ class Shot:
         rgb, camera = read_rgb(self.rgb), self.camera
         with naming(self.rgb):
             camera.check_size(rgb.shape[:2])
-        metres = self.read_depth() if depth else None
+        metres = self._stored_depth() if depth else None
         T_world_cam = None
         if self.camera_pose is not None:
             T_world_cam = checked_pose(read_matrix(self.camera_pose, 4), str(self.camera_pose))
         with naming(self.rgb if metres is None else self.depth):
             return Frame(rgb, metres, camera.K, distortion=camera.distortion, T_world_cam=T_world_cam)
 
+    def _stored_depth(self) -> Array | None:
+        if self.depth is None:
+            return None
+        values = read_array(self.depth)
+        with naming(self.depth):
+            return self.camera.depth_in_metres(values)
+
     def read_depth(self) -> Array | None:
-        return None if self.depth is None else read_depth(self.depth, self.camera.metres_per_step)
+        """In metres, at the size of the colour image if that is there."""
+        metres = self._stored_depth()
+        if metres is None or not self.rgb.exists():
+            return metres
+        shape = open_picture(self.rgb, decode=False).size[::-1]
+        with naming(self.depth):
+            return checked_depth(metres, shape, self.camera.K)
 
     def width(self) -> int:
         """Of the image in pixels, from its header; 640, as in most data sets, if only its annotations are there."""

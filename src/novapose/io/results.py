@@ -1,5 +1,6 @@
 """Files of estimated poses: BOP's CSV, FoundationPose's `linemod_res.yml`, and `ob_in_cam/`."""
 
+import itertools
 import math
 from collections.abc import Iterable
 from pathlib import Path
@@ -55,6 +56,14 @@ def results_text(results: Iterable[Result], suffix: str = ".csv") -> str:
 
 def write_results(path: Path, results: Iterable[Result]) -> None:
     write_text(checked_results_path(path), results_text(results, path.suffix))
+
+
+def write_interrupted_results(path: Path, results: Iterable[Result]) -> Path:
+    """Beside `path`, under a name that is free: a file that lacks targets must not pass for a complete one."""
+    names = (f"{path.stem}-interrupted{f'-{n}' * (n > 1)}{path.suffix}" for n in itertools.count(1))
+    free = next(path.with_name(name) for name in names if not path.with_name(name).exists())
+    write_results(free, results)
+    return free
 
 
 def read_results(path: Path, data: DataSet) -> list[Result]:

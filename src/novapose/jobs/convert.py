@@ -7,12 +7,14 @@ from pathlib import Path
 import cv2
 
 from novapose.errors import InputError
-from novapose.io.files import write_bytes
+from novapose.io.files import write_bytes, write_text
 from novapose.io.layout_writers import WRITERS, Loaded
 from novapose.io.outputs import Outputs
 from novapose.io.records import DataSet, Shot
 from novapose.io.text import table_text
 from novapose.progress import Progress, silently
+
+_SKIPPED = "skipped.csv"
 
 
 def _loaded(shot: Shot) -> Loaded:
@@ -47,7 +49,7 @@ def convert(data: DataSet, destination: Path, layout: str, progress: Progress = 
             yield image
 
     staged: dict[str, None] = {}
-    with outputs.staging(staged) as folder:
+    with outputs.draft() as draft, draft.staging(staged) as folder:
         for name, content in WRITERS[layout](data, images()):
             if name in staged:
                 raise InputError(f"{data.root}: two images or objects would both be written as {name}; rename one")
@@ -55,10 +57,8 @@ def convert(data: DataSet, destination: Path, layout: str, progress: Progress = 
             write_bytes(folder / name, content.encode() if isinstance(content, str) else content)
         if count == 0:
             raise InputError(f"{data.root}: no image can be converted: {next(iter(skipped.values()), 'it has none')}")
-        outputs.check([*staged, *["skipped.csv"] * bool(skipped)])
-        outputs.clear()
-    if skipped:
-        outputs.write(
-            "skipped.csv", table_text([{"image": name, "reason": reason} for name, reason in skipped.items()])
-        )
+        if skipped:
+            staged[_SKIPPED] = None
+            write_text(folder / _SKIPPED, table_text([{"image": name, "reason": why} for name, why in skipped.items()]))
+        outputs.check(staged)
     return count, skipped

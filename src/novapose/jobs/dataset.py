@@ -92,8 +92,12 @@ def register_all(
     depth: bool = True,
     workers: Workers = HERE,
     progress: Progress = silently,
+    so_far: list[Outcome] | None = None,
 ) -> list[Outcome]:
-    """In the order of the images. A model that learns takes its images in order, and is replaced in `models`."""
+    """In the order of the images. A model that learns takes its images in order, and is replaced in `models`.
+
+    Outcomes are added to `so_far` as they come, so that a caller who is interrupted has them.
+    """
     tasks: list[Task]
     if options.learn:
         shown = {n: [shot for shot in shots if any(i.object == n for i in shot.targets)] for n in models}
@@ -101,7 +105,8 @@ def register_all(
     else:
         shared = workers.shared(models)
         tasks = [(shots[at : at + _CHUNK], shared, options, depth) for at in range(0, len(shots), _CHUNK)]
-    outcomes, done = [], workers.each(_register_shots, tasks, gpu=options.backend != "native")
+    outcomes = [] if so_far is None else so_far
+    done = workers.each(_register_shots, tasks, gpu=options.backend != "native")
     for _, (found, learned) in progress(done, "Poses", len(tasks)):
         outcomes += found
         models.update({number: models[number]._replace(model=model) for number, model in learned.items()})
@@ -164,6 +169,6 @@ def write_overlays(
 def write_report(
     outputs: Outputs, source: ModelSource, models: dict[int, Anchored], outcomes: Sequence[Outcome], progress: Progress
 ) -> None:
-    outputs.clear()
-    sections = write_overlays(outputs, source.data, models, outcomes, progress)
-    outputs.write(REPORT, page(f"Poses in {source.data.root.resolve().name}", sections))
+    with outputs.draft(last=(TABLE, REPORT)) as draft:
+        sections = write_overlays(draft, source.data, models, outcomes, progress)
+        draft.write(REPORT, page(f"Poses in {source.data.root.resolve().name}", sections))

@@ -18,17 +18,16 @@ _SHAPE = (360, 480)
 
 
 def write_demo_scene(folder: Path, count: int, progress: Progress = silently) -> None:
-    outputs = Outputs(folder, "demo")
-    outputs.clear()
-    for name, content in scene_contents(camera(_SHAPE), None):
-        outputs.write(name, content)
-    for index, (frame, mask, T_cam_obj) in enumerate(progress(sliding_toy(count, _SHAPE), "Rendering", count)):
-        stem = f"{index:04d}"
-        for name, content in (
-            *frame_contents(stem, frame),
-            *instance_contents(stem, None if index else mask, T_cam_obj),
-        ):
-            outputs.write(name, content)
+    with Outputs(folder, "demo").draft() as draft:
+        for name, content in scene_contents(camera(_SHAPE), None):
+            draft.write(name, content)
+        for index, (frame, mask, T_cam_obj) in enumerate(progress(sliding_toy(count, _SHAPE), "Rendering", count)):
+            stem = f"{index:04d}"
+            for name, content in (
+                *frame_contents(stem, frame),
+                *instance_contents(stem, None if index else mask, T_cam_obj),
+            ):
+                draft.write(name, content)
 
 
 def demo(out: Path, frames: int = 48, progress: Progress = silently) -> tuple[list[dict[str, Any]], dict[str, Any]]:

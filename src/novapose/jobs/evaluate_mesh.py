@@ -61,5 +61,5 @@ def write_mesh_evaluation(folder: Path, evaluation: MeshEvaluation, title: str) 
         )
         sections.append(Section("Alignment", [text, *stage_pictures(evaluation.mesh, evaluation.truth, alignment)]))
     sections.append(Section("Errors", error_pictures(evaluation.aligned, evaluation.truth)))
-    outputs.write("metrics.csv", table_text(evaluation.rows))
-    return outputs.write("evaluation.html", page(title, sections))
+    outputs.write_all({"metrics.csv": table_text(evaluation.rows), "evaluation.html": page(title, sections)})
+    return folder / "evaluation.html"

@@ -126,7 +126,5 @@ def write_evaluation(folder: Path, evaluation: Evaluation, title: str) -> Path:
         sections.append(
             Section(evaluation.data.objects[number].name, pose_pictures(targets, evaluation.sticks.get(number)))
         )
-    outputs.clear()
-    for name, content in files.items():
-        outputs.write(name, content)
-    return outputs.write("evaluation.html", page(title, sections))
+    outputs.write_all(files | {"evaluation.html": page(title, sections)})
+    return folder / "evaluation.html"

@@ -106,7 +106,11 @@ def relate(
         frames |= dict(zip(shown[name], views, strict=True))
 
     entries: list[dict[str, Any]] = []
-    with outputs.staging([*pictures, VIDEO]) as folder, ExitStack() as stack:
+    with (
+        outputs.draft(last=[RESULTS]) as draft,
+        draft.staging([*pictures, VIDEO, RESULTS]) as folder,
+        ExitStack() as stack,
+    ):
         film = stack.enter_context(video_file(folder / VIDEO, 5)) if filmed else None
         for query, picture in progress(zip(queries, pictures, strict=True), "Queries", len(queries)):
             poses, masks, frame = {}, _named_masks(query) if names else {}, None
@@ -137,7 +141,6 @@ def relate(
                     film(both)
         if all("reason" in entry for entry in entries):
             raise InputError(entries[0]["reason"])
-        outputs.clear()
-    outputs.write(RESULTS, json.dumps(entries, indent=1))
+        (folder / RESULTS).write_text(json.dumps(entries, indent=1))
     _log.info("Pictures and %s are in %s", RESULTS, out)
     return entries

@@ -9,28 +9,31 @@ import msgspec
 from novapose.errors import InputError, naming
 from novapose.geometry.arrays import Array
 from novapose.geometry.frame import Frame
-from novapose.io.demo import MASK_FOLDERS, frame_files
-from novapose.io.files import child
-from novapose.io.images import PICTURE_SUFFIXES, read_mask
+from novapose.geometry.masks import id_name, listed_ids, named_id
+from novapose.io.files import check_is_file
 from novapose.io.outputs import safe_name
-from novapose.io.photos import read_photo
 from novapose.io.recording import Recording
 from novapose.io.text import read_data, setting
+from novapose.jobs.masks import Masks, continued_id, first_ids, mask_files, mask_in
 from novapose.jobs.options import ModelOptions
 from novapose.model import Model
 from novapose.pose.register import gather_evidence
 from novapose.progress import Progress, silently
 
-Masks = dict[str, Path | Array]  # by the name of their frame
-_RESERVED = ("track_vis", "poses.csv", "report.html", "poses.bag", "poses_bag", "overlay.mp4", "view.rrd")
+INTERRUPTED = "interrupted"  # the folder for the results of a rerun that is stopped
+_RESERVED = ("track_vis", "poses.csv", "report.html", "poses.bag", "poses_bag", "overlay.mp4", "view.rrd", INTERRUPTED)
 _MOST_SEARCHED = 30  # frames in which an object with no mask is looked for
 
 
 class Settings(ModelOptions, frozen=True, kw_only=True):
-    """Of one object. `mask` is one file, or a folder with a file for each masked frame."""
+    """Of one object. `mask` is one file, or a folder with a file for each masked frame.
+
+    `mask_id` picks the object out of label images: a number, or a colour's six hexadecimal digits.
+    """
 
     mesh: str | None = None
     mask: str | None = None
+    mask_id: Annotated[int, msgspec.Meta(gt=0)] | Annotated[str, msgspec.Meta(pattern="^[0-9a-fA-F]{6}$")] | None = None
     click: tuple[float, float] | None = None
     box: tuple[float, float, float, float] | None = None
     segmenter: Literal["native", "sam"] = "native"
@@ -44,6 +47,14 @@ class Settings(ModelOptions, frozen=True, kw_only=True):
             raise InputError("give a mask, or a click or box, but not both")
         if self.object_size is not None and self.mesh_units is not None:
             raise InputError("give the mesh's units or the object's size, but not both")
+
+    @property
+    def pointed(self) -> bool:
+        return self.click is not None or self.box is not None
+
+    @property
+    def instance(self) -> int | None:
+        return None if self.mask_id is None else named_id(self.mask_id)
 
 
 def read_objects_file(path: Path, shared: Settings) -> dict[str, Settings]:
@@ -93,36 +104,47 @@ class Subject:
     def learns(self) -> bool:
         return self.model.source != "exact" and self.settings.learn is not False
 
-
-def mask_in(source: Path | Array, frame: Frame) -> Array:
-    if not isinstance(source, Path):
-        return source
-    mask = read_mask(source)
-    with naming(source):
-        return frame.checked_mask(mask)
+    def mask_in(self, source: Path | Array, frame: Frame) -> Array:
+        return mask_in(source, frame, self.settings.instance or continued_id(self.masks[self.first.name], source))
 
 
-def mask_files(recording: Recording, given: str | None, subfolder: str | None = None) -> Masks:
-    """One file belongs to the frame of its name, or else to the first."""
-    if given is not None and recording.path.suffix.lower() in PICTURE_SUFFIXES and Path(given).is_file():
-        return {recording.names[0]: read_photo(recording.path, None, Path(given)).mask}  # type: ignore[dict-item]
-    if given is not None and not Path(given).is_dir():
-        return {Path(given).stem if Path(given).stem in recording.names else recording.names[0]: Path(given)}
-    if given is not None:
-        return dict(frame_files(Path(given), recording.names))
-    if recording.folder is None:
-        return dict(recording.masks)
-    folder = child(recording.folder, *MASK_FOLDERS)
-    return dict(frame_files(folder if subfolder is None else child(folder, subfolder), recording.names))
+def _masks_of(recording: Recording, name: str, settings: Settings, *, alone: bool) -> Masks:
+    """An object with an id shares the recording's masks, as does one that is alone."""
+    if settings.pointed:
+        return {}
+    return mask_files(recording, settings.mask, None if alone or settings.mask_id is not None else name)
 
 
-def _first_masked(recording: Recording, masks: Masks) -> View:
+def instances_of(recording: Recording, name: str, settings: Settings) -> dict[str, Settings]:
+    """The object, or one for each id if its mask is a label image."""
+    ids = first_ids(recording, _masks_of(recording, name, settings, alone=True))
+    split = {f"{name}-{id_name(i)}": msgspec.structs.replace(settings, mask_id=id_name(i)) for i in ids}
+    return split or {name: settings}
+
+
+def check_settings(recording: Recording, name: str, settings: Settings, *, alone: bool) -> None:
+    """Refuse the faults that lie in what was asked, and not in what the recording shows."""
+    if settings.pointed and settings.every_frame and len(recording.names) > 1:
+        raise InputError("a click or a box marks only the first frame; leave out --every-frame, or give masks")
+    if settings.mesh is not None:
+        check_is_file(Path(settings.mesh))
+    if settings.mask is not None and not Path(settings.mask).is_dir():
+        check_is_file(Path(settings.mask))
+    masks = _masks_of(recording, name, settings, alone=alone)
+    if settings.mask_id is None and (ids := first_ids(recording, masks)):
+        raise InputError(
+            f"the mask is a label image of {len(ids)} instances (ids {listed_ids(ids)}); "
+            f"choose one, such as with mask_id = {id_name(ids[0])!r}"
+        )
+
+
+def _first_masked(recording: Recording, masks: Masks, instance: int | None) -> View:
     """Raises the error of the first masked frame if none is usable."""
     errors = []
     for name, read in zip(recording.names, recording.frames(), strict=True):
         if name in masks:
             try:
-                mask = mask_in(masks[name], frame := read())
+                mask = mask_in(masks[name], frame := read(), instance)
                 with naming(source if isinstance(source := masks[name], Path) else recording.path):
                     gather_evidence(frame, mask)
                 return View(name, frame, mask)
@@ -137,7 +159,7 @@ def _first_unmasked(recording: Recording, settings: Settings) -> View:
     from novapose.perceive.find import find, sized_models
     from novapose.perceive.pick import pick
 
-    pointed, errors = settings.click is not None or settings.box is not None, []
+    pointed, errors = settings.pointed, []
     if not pointed and settings.mesh is None and len(recording.names) > 1:
         raise InputError(f"{recording.path}: no frame has a mask; add one to masks/, or use --mask, --click or --box")
     models = (
@@ -164,21 +186,23 @@ def _first_unmasked(recording: Recording, settings: Settings) -> View:
     if len(errors) == len(recording.names[:_MOST_SEARCHED]):
         raise errors[0]
     mend = "state its units, or use" if settings.mesh_units is None else "use"
-    raise InputError(f"{recording.path}: {settings.mesh} was not found; {mend} --mask, --click or --box")
+    searched = len(recording.names[:_MOST_SEARCHED])
+    raise InputError(
+        f"{recording.path}: the object was not seen in the frames (the first {searched} were searched for the shape "
+        f"of {settings.mesh}); if it is there, {mend} --mask, --click or --box"
+    )
 
 
 def subject(
     recording: Recording, name: str, settings: Settings, *, alone: bool, progress: Progress = silently
 ) -> Subject:
-    pointed = settings.click is not None or settings.box is not None
-    if pointed and settings.every_frame and len(recording.names) > 1:
-        raise InputError("a click or a box marks only the first frame; leave out --every-frame, or give masks")
-    masks = {} if pointed else mask_files(recording, settings.mask, None if alone else name)
+    pointed = settings.pointed
+    masks = _masks_of(recording, name, settings, alone=alone)
     if not (masks or pointed or alone or settings.mesh):
         raise InputError(
             f"the object {name} has no mask; give it a mask, a click or a box, or put its masks in masks/{name}/"
         )
-    first = _first_masked(recording, masks) if masks else _first_unmasked(recording, settings)
+    first = _first_masked(recording, masks, settings.instance) if masks else _first_unmasked(recording, settings)
     mesh = None if settings.mesh is None else Path(settings.mesh)
     with naming(f"{recording.path}, frame {first.name}" if mesh is None else None):
         if first.frame.depth is None and settings.mesh_units is None:

@@ -75,6 +75,10 @@ class Journal:
             self._files[-1] = overlay_name(frame_name)
             self._outputs.write(overlay_name(frame_name), picture_bytes(drawn_on(frame, entries), ".jpg"))
 
+    def __len__(self) -> int:
+        """The number of frames."""
+        return len(self._captions)
+
     @property
     def summary(self) -> list[dict[str, Any]]:
         return [

@@ -53,16 +53,16 @@ def run_study(
     from novapose.studies.robustness import study_robustness
 
     context = Context(Setting(study), cache, progress, workers)
-    if study.question == "rq1":
-        findings = study_no_cad(context, outputs)
-    else:
-        findings = study_fidelity(context) if study.question == "rq2" else study_robustness(context)
-    for name, rows in findings.tables.items():
-        if rows:
-            outputs.write(name, table_text(rows))
-    outputs.write("report.html", page(study.title or _TITLES[study.question], findings.sections))
+    with outputs.draft(last=("summary.csv", "report.html"), keep_under=FOLDER) as draft:
+        if study.question == "rq1":
+            findings = study_no_cad(context, draft)
+        else:
+            findings = study_fidelity(context) if study.question == "rq2" else study_robustness(context)
+        for name, rows in findings.tables.items():
+            if rows:
+                draft.write(name, table_text(rows))
+        draft.write("report.html", page(study.title or _TITLES[study.question], findings.sections))
     files = sorted(name for name in outputs.written if not name.startswith(f"{FOLDER}/"))
-    outputs.clear(keep_under=FOLDER)
     summary = next(iter(findings.tables.values()))
     cache.put(key, _Finished(summary, files, cache.content(out / name for name in files)))
     return summary
