@@ -8,6 +8,7 @@ from novapose.cli.common import print_table, use_threads
 NAMES = (
     "peer",
     "robustness",
+    "trust",
     "tracking",
     "no_cad",
     "meshes",

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.common import DATA, Case, Rows, auc, cases, data, error, is_right, ms, timed
+from benchmarks.common import DATA, Case, Rows, auc, cases, data, error, is_right, ms, share, timed
 from novapose import Estimate, Model, Tracker
 from novapose.evaluate.pose_errors import Yardstick, rotation_error, translation_error
 from novapose.geometry.symmetry import Symmetry
@@ -42,14 +42,10 @@ def rows() -> Rows:
     errors = [error(stick, estimate.T_cam_obj, case.truth) for estimate, case in zip(estimates, video, strict=True)]
     yield {
         "work": "mustard0",
-        "result": f"ADD AUC {auc(errors)}",
+        "result": f"ADD AUC {auc(errors)}; ok in {share(estimate.status == 'ok' for estimate in estimates)}",
         "median ms": ms(seconds),
         "99% ms": ms(seconds, 0.99),
     }
-    moving = [
-        s for s, a, b in zip(seconds[1:], estimates[1:], estimates, strict=False) if (a.T_cam_obj != b.T_cam_obj).any()
-    ]
-    yield {"work": "the frames in which it moves", "result": f"{len(moving)} of {len(video)}", "median ms": ms(moving)}
     yield {"work": "jitter while it lies still", "result": _jitter(np.array([e.T_cam_obj for e in estimates[_STILL]]))}
     first, other = video[0].frame, data("clutter").shots[0].frame()
     stand_ins = {

@@ -2,10 +2,13 @@
 
 import csv
 import json
+from dataclasses import replace
 
+import cv2
 import numpy as np
 from hypothesis import strategies as st
 
+from novapose.geometry.mesh import join
 from novapose.geometry.transforms import apply, rotation, scaling, transform
 from novapose.io.annotations import camera_entry, info_entry, pose_entry
 from novapose.io.demo import frame_contents
@@ -14,7 +17,7 @@ from novapose.io.images import picture_bytes
 from novapose.io.mesh_export import write_mesh
 from novapose.io.records import ObjectInfo
 from novapose.simulate.scene import on_table, photograph, standing, viewpoint
-from novapose.simulate.shapes import box, printed, toy
+from novapose.simulate.shapes import box, cylinder, plain, printed, toy
 
 SHAPE = (240, 320)
 
@@ -46,6 +49,35 @@ def floating(mesh, seed):
     truth = transform(rotation(rng.normal(size=3) * 3), (*rng.uniform(-0.08, 0.08, 2), 0.55))
     frame, masks = photograph([(mesh, truth)], SHAPE, seed)
     return frame, masks[0], truth
+
+
+def mug():
+    """Plain, with its handle towards +x."""
+    handle = box((0.035, 0.012, 0.05), 300).transformed(transform(t=(0.055, 0, -0.01)))
+    return plain(join([cylinder(0.04, 0.1), handle]), (200, 60, 60))
+
+
+def grey(frame):
+    return replace(frame, rgb=cv2.cvtColor(cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB))
+
+
+def distorted(frame, mask, distortion):
+    """The frame and the mask through a lens."""
+    pixels = np.indices(mask.shape)[::-1].reshape(2, -1).T.astype(np.float32)
+    sources = cv2.undistortPoints(pixels[:, None], frame.K, distortion, P=frame.K).reshape(*mask.shape, 2)
+    rgb, depth, bent = (
+        cv2.remap(image, sources, None, cv2.INTER_NEAREST) for image in (frame.rgb, frame.depth, mask.view(np.uint8))
+    )
+    return replace(frame, rgb=rgb, depth=depth, distortion=distortion), bent > 0
+
+
+def grown(mask, pixels):
+    return cv2.dilate(mask.view(np.uint8), np.ones((2 * pixels + 1,) * 2, np.uint8)) > 0
+
+
+def boxed(mask):
+    """The filled rectangle around a mask."""
+    return np.outer(*(grown(mask, 2).any(axis) for axis in (1, 0)))
 
 
 def rows_of(path):

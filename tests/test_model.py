@@ -12,6 +12,7 @@ from novapose.geometry.mesh import join
 from novapose.geometry.transforms import invert, rotation, scaling, transform
 from novapose.io.mesh_export import glb_bytes
 from novapose.pose.register import register_and_sight
+from novapose.pose.track import judged
 from novapose.shape import learn
 from novapose.simulate.shapes import ball, box, cylinder, plain, printed, turned
 from novapose.simulate.spoil import without_depth_on
@@ -68,10 +69,10 @@ def test_a_rough_mesh_is_repaired(duck):
         assert add(duck, anchored(model, truth, nv.register(model, other, other_mask)), other_truth) < 0.1
 
 
-def test_a_mesh_of_another_object_is_noticed(duck):
+def test_a_mesh_of_another_object_is_refused_and_never_replaced(duck):
     frame, mask, _ = view(duck, -60)
-    model = nv.Model.from_mesh(printed(box((3, 2, 5)), (40, 60, 200)), frame=frame, mask=mask)
-    assert model.source == "view" and "another object" in model.note
+    with pytest.raises(nv.InputError, match="does not fit what the mask shows"):
+        nv.Model.from_mesh(printed(box((3, 2, 5)), (40, 60, 200)), frame=frame, mask=mask)
 
 
 @pytest.mark.parametrize(
@@ -135,11 +136,11 @@ def test_learning_keeps_the_frame_and_repeats_itself(duck, video):
 
 def test_a_wrong_pose_teaches_nothing_and_memory_is_bounded(duck, monkeypatch):
     learner = nv.Learner(nv.Model.from_view(*view(duck, -60)[:2]))
-    estimate, sighting = register_and_sight(learner, *view(duck, -25)[:2])
-    wrong = sighting._replace(T_cam_obj=sighting.T_cam_obj @ transform(rotation((0, 0, 1.5))))
-    assert not learner.offer(estimate, wrong) and learner.offer(estimate, sighting)
+    sighting = register_and_sight(learner, *view(duck, -25)[:2])[1]
+    wrong = judged(learner.prepared, sighting.evidence, sighting.T_cam_obj @ transform(rotation((0, 0, 1.5))))
+    assert not learner.offer(wrong) and learner.offer(sighting)
     monkeypatch.setattr(learn, "MOST_VIEWS", 2)
-    assert not learner.offer(*register_and_sight(learner, *view(duck, -90)[:2]))
+    assert not learner.offer(register_and_sight(learner, *view(duck, -90)[:2])[1])
 
 
 @pytest.mark.parametrize("exact", [True, False])

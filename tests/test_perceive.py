@@ -7,14 +7,17 @@ import pytest
 from PIL import Image
 
 import novapose as nv
+from novapose.geometry.mesh import join
 from novapose.geometry.render import render
-from novapose.geometry.transforms import scaling
+from novapose.geometry.transforms import scaling, transform
+from novapose.io.demo import frame_contents, scene_contents
+from novapose.io.files import write_bytes
 from novapose.io.mesh_export import write_mesh
 from novapose.simulate.scene import on_table, standing, viewpoint
 from novapose.simulate.shapes import box, plain, printed
 from novapose.simulate.spoil import without_depth_on
 from tests import tiny_models
-from tests.scenes import add, floating, rows_of, view
+from tests.scenes import add, distorted, floating, rows_of, view
 
 
 def iou(a, b):
@@ -114,3 +117,32 @@ def test_one_photo_and_a_depth_model(cli, snapshot, tmp_path):
     cli(*command, "--size", 0.16)
     assert float(rows_of(tmp_path / "out" / "poses.csv")[0]["z"]) == pytest.approx(0.5, abs=0.12)
     assert "relative depth" in cli.refused(*command[:-1], tiny_models.depth_anything(tmp_path / "relative", "relative"))
+
+
+def tray_of_parts():
+    """Two flat parts in a bin that fills the view from side to side."""
+    walls = [((0.02, 0.56, 0.1), (x, 0, 0.05)) for x in (-0.09, 0.09)]
+    walls += [((0.18, 0.02, 0.1), (0, y, 0.05)) for y in (-0.27, 0.27)] + [((0.18, 0.56, 0.03), (0, 0, 0.015))]
+    tray = plain(join([box(sides, 200).transformed(transform(t=at)) for sides, at in walls]), (50, 90, 140))
+    arms = [box((0.1, 0.035, 0.012)), box((0.03, 0.04, 0.012)).transformed(transform(t=(0.035, 0.037, 0)))]
+    part = plain(join(arms), (220, 180, 40))
+    placed = [(part, transform(t=(0, 0, 0.03)) @ standing(part, 0, y, 400 * y)) for y in (-0.08, 0.09)]
+    frame, masks, truths = on_table([*placed, (tray, np.eye(4))], viewpoint(0, 85, 0.55), (480, 640))
+    return part, frame, masks[0], truths[0]
+
+
+def test_a_click_in_a_bin_never_takes_the_bin_and_a_mesh_finds_the_part(cli, tmp_path):
+    part, frame, mask, truth = tray_of_parts()
+    for name, content in [*scene_contents(frame.K, None), *frame_contents("0", frame)]:
+        write_bytes(tmp_path / "scene" / name, content)
+    write_mesh(tmp_path / "part.stl", part.transformed(scaling(1000)))
+    command = ["run", tmp_path / "scene", "--click", "{},{}".format(*middle(mask)), "--out", tmp_path / "out"]
+    assert "the table or the whole bin" in cli.refused(*command)
+    cli(*command, "--mesh", tmp_path / "part.stl")
+    assert add(part, np.loadtxt(tmp_path / "out" / "ob_in_cam" / "0.txt"), truth) < 0.03
+
+
+def test_a_found_mask_allows_for_lens_distortion(duck, duck_model):
+    frame, masks, _ = on_table([(duck, standing(duck, 0, 0.2, 30))], viewpoint(0, 35, 0.6), (360, 480))
+    bent, mask = distorted(frame, masks[0], np.array([-0.5, 0.1, 0, 0, 0]))
+    assert iou(mask, masks[0]) < 0.8 and iou(nv.find(duck_model, bent), mask) > 0.9

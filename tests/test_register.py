@@ -11,7 +11,7 @@ from novapose.geometry.mesh import Mesh
 from novapose.geometry.transforms import transform
 from novapose.simulate.shapes import ball, box, cylinder, plain, printed
 from novapose.simulate.spoil import occluded, relit, without_depth_on
-from tests.scenes import add, floating, view
+from tests.scenes import add, distorted, floating, view
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -48,15 +48,8 @@ def test_poor_depth(duck, duck_model):
 
 def test_distortion_is_allowed_for(duck, duck_model):
     frame, mask, truth = floating(duck, 3)
-    distortion = np.array([-0.9, 0.2, 0.02, -0.02, 0])
-    pixels = np.indices(mask.shape)[::-1].reshape(2, -1).T.astype(np.float32)
-    sources = cv2.undistortPoints(pixels[:, None], frame.K, distortion, P=frame.K).reshape(*mask.shape, 2)
-    rgb, depth, bent = (
-        cv2.remap(image, sources, None, cv2.INTER_NEAREST) for image in (frame.rgb, frame.depth, mask.view(np.uint8))
-    )
-    right, wrong = (
-        nv.register(duck_model, nv.Frame(rgb, depth, frame.K, distortion=d), bent) for d in (distortion, None)
-    )
+    bent, mask = distorted(frame, mask, np.array([-0.9, 0.2, 0.02, -0.02, 0]))
+    right, wrong = (nv.register(duck_model, shown, mask) for shown in (bent, replace(bent, distortion=None)))
     assert add(duck, right.T_cam_obj, truth) < min(0.008, add(duck, wrong.T_cam_obj, truth))
 
 

@@ -1,16 +1,24 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
 import novapose as nv
 from novapose.evaluate.pose_errors import rotation_error, translation_error
-from novapose.geometry.mesh import join
-from novapose.geometry.transforms import invert, transform
+from novapose.geometry.transforms import invert, rotation, transform
 from novapose.simulate.scene import on_table, standing, viewpoint
 from novapose.simulate.shapes import box, cylinder, plain, printed
+from novapose.simulate.spoil import without_depth_on
 from novapose.simulate.videos import crossing, crowd
-from tests.scenes import SHAPE, add, view
+from tests.scenes import SHAPE, add, grey, mug, view
+
+
+def spun(mesh, yaws):
+    for yaw in yaws:
+        placed = [(mesh, standing(mesh, 0, 0, yaw))]
+        frame, masks, truths = on_table(placed, viewpoint(0, 20, 0.4, (0, 0, 0.05)), SHAPE, yaw)
+        yield frame, masks[0], truths[0]
 
 
 @pytest.mark.parametrize(("step", "by_mask"), [(1, True), (7, False)])
@@ -32,10 +40,11 @@ def test_it_says_lost_and_finds_the_object_again(duck, duck_model, video):
     assert add(duck, tracker.update(frame).T_cam_obj, truths[0]) < 0.02
 
 
-def test_a_resting_object_does_not_jitter_and_a_creeping_one_is_followed(duck, duck_model):
-    tracker = nv.Tracker(duck_model)
-    first = tracker.start(*view(duck)[:2]).T_cam_obj
-    assert all(np.array_equal(tracker.update(view(duck, seed=seed)[0]).T_cam_obj, first) for seed in range(1, 4))
+def test_a_resting_object_is_smoothed_and_a_creeping_one_is_followed(duck, duck_model):
+    tracker, views = nv.Tracker(duck_model), [view(duck, seed=seed) for seed in range(12)]
+    tracker.start(*views[0][:2])
+    followed = [tracker.update(frame).T_cam_obj for frame, _, _ in views[1:]]
+    assert 0 < max(add(duck, *pair) for pair in pairwise(followed)) < 0.002
     for step in range(1, 12):
         frame, _, truth = view(duck, 0.25 * step, seed=step)
         assert add(duck, tracker.update(frame).T_cam_obj, truth) < 0.01
@@ -79,13 +88,10 @@ def test_misuse_is_named(duck_model, video):
 
 
 def test_a_plain_mug_is_ambiguous_while_its_handle_is_hidden():
-    handle = box((0.035, 0.012, 0.05), 300).transformed(transform(t=(0.055, 0, -0.01)))
-    mug = plain(join([cylinder(0.04, 0.1), handle]), (200, 60, 60))
-    tracker, found = nv.Tracker(nv.Model.from_mesh(mug, units="m")), []
-    for yaw in range(90, 300, 6):
-        frame, masks, truths = on_table([(mug, standing(mug, 0, 0, yaw))], viewpoint(0, 20, 0.4, (0, 0, 0.05)), SHAPE)
-        estimate = tracker.update(frame) if found else tracker.start(frame, masks[0])
-        found.append((estimate.status, rotation_error(estimate.T_cam_obj, truths[0])))
+    tracker, found = nv.Tracker(nv.Model.from_mesh(mug(), units="m")), []
+    for frame, mask, truth in spun(mug(), range(90, 300, 6)):
+        estimate = tracker.update(frame) if found else tracker.start(frame, mask)
+        found.append((estimate.status, rotation_error(estimate.T_cam_obj, truth)))
     assert found[0][0] == found[-1][0] == "ok" and found[15][0] == "ambiguous"
     assert max(error for status, error in found if status == "ok") < 20
 
@@ -97,3 +103,48 @@ def test_the_caller_may_change_a_pose(duck, duck_model, video):
         T_cam_obj = tracker.update(frame).T_cam_obj
         assert add(duck, T_cam_obj, truth) < 0.02
         T_cam_obj[:3, 3] *= 1000
+
+
+def test_the_pose_at_which_a_mesh_was_fitted_is_doubted_like_any_other():
+    frame, mask, _ = next(spun(mug(), [180]))
+    model = nv.Model.from_mesh(mug(), frame=frame, mask=mask)
+    tracker = nv.Tracker(model)
+    assert tracker.start(frame, mask, T_cam_obj=model.T_cam_obj).status == "ambiguous"
+    assert {tracker.update(frame).status for _ in range(4)} == {"ambiguous"}
+
+
+@pytest.mark.parametrize("mesh", [mug(), plain(cylinder(0.035, 0.11), (60, 150, 170))], ids=["mug", "can"])
+def test_with_no_mesh_a_turn_that_nothing_shows_is_not_ok(mesh):
+    (frame, mask, first), *later = spun(mesh, range(100, 200, 5))
+    model = nv.Model.from_view(frame, mask)
+    tracker = nv.LearningTracker(model)
+    tracker.start(frame, mask, T_cam_obj=model.T_cam_obj)
+    for frame, _, truth in later:
+        estimate = tracker.update(frame)
+        assert estimate.status != "lost"
+        assert (
+            estimate.status != "ok" or rotation_error(estimate.T_cam_obj, truth @ invert(first) @ model.T_cam_obj) < 20
+        )
+
+
+def test_a_slow_tilt_that_hardly_changes_the_pixels_is_followed():
+    plate = printed(box((0.15, 0.1, 0.01)), (190, 200, 210), seed=2)
+    tracker = nv.Tracker(nv.Model.from_mesh(plate, units="m"))
+    for step in range(16):
+        T_world_obj = transform(rotation((np.radians(0.35 * step - 3), 0, 0)), (0, 0, 0.1))
+        frame, masks, truths = on_table([(plate, T_world_obj)], viewpoint(0, 89, 0.6, (0, 0, 0.1)), seed=step)
+        estimate = tracker.update(frame) if step else tracker.start(frame, masks[0])
+        assert rotation_error(estimate.T_cam_obj, truths[0]) < 2
+
+
+@pytest.mark.parametrize(
+    "spoil", [lambda frame, _: grey(frame), without_depth_on], ids=["grey camera", "no depth on it"]
+)
+def test_it_is_followed_and_found_again_without_a_cue(duck, duck_model, video, spoil):
+    tracker = nv.Tracker(duck_model)
+    tracker.start(first := spoil(*video[0][:2]), video[0][1])
+    for frame, mask, truth in video[1:6]:
+        assert add(duck, tracker.update(spoil(frame, mask)).T_cam_obj, truth) < 0.08
+    assert tracker.update(replace(first, rgb=0 * first.rgb, depth=0 * first.depth)).status == "lost"
+    frame, masks, truths = on_table([(duck, standing(duck, 0, 0.2, 200))], viewpoint(0, 35, 0.7), SHAPE)
+    assert add(duck, tracker.update(spoil(frame, masks[0])).T_cam_obj, truths[0]) < 0.1

@@ -12,8 +12,9 @@ from novapose.geometry.mesh import Mesh
 from novapose.model import Model
 from novapose.pose.backend import NATIVE, Backend
 from novapose.pose.compare import GUESSED
+from novapose.pose.confidence import Sighting
 from novapose.pose.estimate import Estimate
-from novapose.pose.follow import Sighting
+from novapose.pose.features import Origin
 from novapose.pose.prepared import Prepared
 from novapose.pose.register import register_and_sight
 from novapose.pose.score import fits_closely
@@ -23,10 +24,15 @@ from novapose.shape.learn import is_new, with_view
 from novapose.shape.observe import observe
 from novapose.shape.solid import GUESS_TRUST, Knowledge
 
-_SURE = 0.7  # the least confidence of a view that teaches; a wrong one would mislead all later ones
+_SURE = 0.7  # the least probability of a view that teaches; a wrong one would mislead all later ones
 _GROWTH = 0.04  # diameters by which a tracker's own mask may add to the model at a time
 # A model that is built in the background takes over this many frames later, however fast the machine is.
 DELAY = 20
+
+
+def _teaches(found: Sighting) -> bool:
+    """Continuous motion vouches for a followed pose. If the frame leaves a turn open, that turn does no harm."""
+    return (found.chance if found.origin is Origin.FOLLOWED else found.probability) >= _SURE
 
 
 class Learner:
@@ -47,13 +53,13 @@ class Learner:
     def register(self, frame: Frame, mask: ArrayLike) -> Estimate:
         """As `novapose.register`, and learn from the result at once."""
         estimate, sighting = self._backend.register_and_sight(self, frame, mask)
-        if self.offer(estimate, sighting):
+        if self.offer(sighting):
             self.model = self.rebuilt(self.news())
         return estimate
 
-    def offer(self, estimate: Estimate, sighting: Sighting | None) -> bool:
+    def offer(self, sighting: Sighting | None) -> bool:
         """Keep a view for the next model, if it is worth it."""
-        if sighting is None or estimate.confidence < _SURE or self.model.source == "exact":
+        if sighting is None or not _teaches(sighting) or self.model.source == "exact":
             return False
         if self.model.mesh.seen is None and fits_closely(sighting.ranking.measures[0]):
             return False  # a mesh that is right stays as it is
@@ -101,6 +107,11 @@ class LearningTracker:
         """The one in use."""
         return self._learner.model
 
+    @property
+    def sighting(self) -> Sighting | None:
+        """What the last estimate rests on."""
+        return self._tracker.sighting
+
     def start(self, frame: Frame, mask: ArrayLike | None = None, *, T_cam_obj: ArrayLike | None = None) -> Estimate:
         return self._learned(self._tracker.start(frame, mask, T_cam_obj=T_cam_obj))
 
@@ -118,7 +129,7 @@ class LearningTracker:
             self._learner.model, self._building = self._building.result(), None
 
     def _learned(self, estimate: Estimate) -> Estimate:
-        self._learner.offer(estimate, self._tracker.sighting)
+        self._learner.offer(self._tracker.sighting)
         self._frames_left -= 1
         if self._frames_left <= 0:
             self._take_over()
@@ -138,7 +149,7 @@ def model_of_views(views: Sequence[tuple[Frame, ArrayLike]], seed: int) -> Model
         found = [register_and_sight(learner, frame, mask) for frame, mask in left]
         known = [-1.0 if s is None else e.confidence * (1 - s.ranking.measures[0, GUESSED]) for e, s in found]
         order = sorted(range(len(left)), key=lambda index: -known[index])
-        taken = next((index for index in order if learner.offer(*found[index])), None)
+        taken = next((index for index in order if learner.offer(found[index][1])), None)
         if taken is None:
             break
         learner.model = learner.rebuilt(learner.news())

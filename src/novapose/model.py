@@ -74,6 +74,7 @@ class Model:
         fit: Fit | None = None,
         symmetry: Symmetry | None = None,
         seed: int = 0,
+        more_views: "Iterable[tuple[Frame, ArrayLike | None]]" = (),
     ) -> "Model":
         """From a mesh in known `units` (m, cm, mm or in), or of any scale with one masked RGB-D view to fit it to.
 
@@ -82,9 +83,10 @@ class Model:
             fit: how far a mesh of unknown units may be changed: `none` only picks its units, `scale` resizes it,
                 and `deform` also repairs its shape and colours. By default it is changed as little as fits.
             symmetry: in the model's frame, in metres. By default it is found from the shape and the colours.
+            more_views: other frames, each with its mask or None. They are read if the first leaves the units open.
 
         Raises:
-            InputError: if the mesh cannot be read, its size cannot be known, or the view contradicts its units.
+            InputError: if the mesh cannot be read, its size cannot be known, or the view contradicts it.
         """
         from novapose.io.meshes import as_mesh, read_mesh_and_extras
         from novapose.modelling import model_of_mesh
@@ -102,7 +104,7 @@ class Model:
             )
             return replace(model, declared_symmetry=symmetry)
         if isinstance(mesh, Mesh):
-            return model_of_mesh(mesh, units, frame, mask, fit, symmetry, seed)
+            return model_of_mesh(mesh, units, frame, mask, fit, symmetry, seed, more_views)
         path = Path(mesh)
         shape, extras = read_mesh_and_extras(path)
         stored = stored_in(extras, path)
@@ -110,7 +112,7 @@ class Model:
             model = replace(cls._restored(shape, stored), T_cam_obj=None)
             return model if symmetry is None else replace(model, declared_symmetry=symmetry)
         with naming(path):
-            return model_of_mesh(shape, units, frame, mask, fit, symmetry, seed)
+            return model_of_mesh(shape, units, frame, mask, fit, symmetry, seed, more_views)
 
     @classmethod
     def from_view(cls, frame: Frame, mask: ArrayLike, *, seed: int = 0) -> "Model":
@@ -192,7 +194,8 @@ class Model:
         model = prepare(self.mesh, self.seed) if guessed else prepared_with_symmetry(self.mesh, self.seed)
         if self.declared_symmetry is not None:
             model = model.with_symmetry(self.declared_symmetry.in_frame(np.linalg.inv(model.T_obj_unit)))
-        return model.standing_on(self.floor)
+            model = replace(model, declared=True)
+        return replace(model.standing_on(self.floor), first_pose=self.T_cam_obj)
 
     @property
     def diameter(self) -> float:

@@ -1,7 +1,7 @@
 """Deciding how a mesh, a view, or both become a model."""
 
 from dataclasses import replace
-from typing import NamedTuple, get_args
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,20 +11,25 @@ from novapose.geometry.frame import Frame
 from novapose.geometry.mesh import Mesh
 from novapose.geometry.symmetry import Symmetry
 from novapose.geometry.transforms import scaling
-from novapose.geometry.units import metres_per
+from novapose.geometry.units import METRES_PER_UNIT, metres_per
 from novapose.io.prepared_cache import prepared_with_symmetry
 from novapose.model import Fit, Model
-from novapose.pose.evidence import Evidence
-from novapose.pose.prepared import Prepared
 from novapose.pose.register import gather_evidence
-from novapose.pose.score import fits_closely
+from novapose.shape.causes import (
+    check_alignment,
+    check_camera,
+    check_depth_step,
+    check_distrusted_depth,
+    check_units,
+    mask_astray,
+)
 from novapose.shape.normalise import without_floaters
-from novapose.shape.observe import Observation, observe
-from novapose.shape.scale import LEAST_DEPTH, Sized, best_scale, check_units, recognised_unit
+from novapose.shape.observe import Observation
+from novapose.shape.sizing import FITS, MoreViews, Sizing, measured
 
 _SIZES = (1e-3, 100.0)  # metres; a mesh outside these has the wrong units
 _SAME_OBJECT = 1.68  # the least merit of a mesh of the object in view, once it is repaired
-_WORTH_BENDING = 0.08  # the least gain in merit
+_PLAINLY_BENT = 0.2  # the least gain in merit for which a mesh of the right size is bent
 _GUESSES = {
     "round": "as a round object",
     "flat": "as flat",
@@ -34,23 +39,8 @@ _GUESSES = {
 }
 
 
-class _View(NamedTuple):
-    evidence: Evidence
-    observation: Observation
-
-
-def _observed(frame: Frame, mask: ArrayLike) -> _View:
-    if frame.depth is None:
-        raise InputError("a size can only be measured with depth; give a frame with depth, or a mesh and its units")
-    evidence = gather_evidence(frame, mask)
-    view = _View(evidence, observe(evidence))
-    if view.observation.width < _SIZES[0]:
-        raise InputError(f"the depth makes the object {view.observation.width:.2g} m across; check the depth's units")
-    return view
-
-
 def model_of_view(frame: Frame, mask: ArrayLike, seed: int) -> Model:
-    return _solid(_observed(frame, mask)[1], seed)
+    return _solid(measured(frame, mask)[1], seed)
 
 
 def model_of_photo(frame: Frame, mask: ArrayLike, size: float, seed: int) -> Model:
@@ -83,6 +73,7 @@ def model_of_mesh(
     fit: Fit | None,
     symmetry: Symmetry | None,
     seed: int,
+    more_views: MoreViews = (),
 ) -> Model:
     if fit not in (None, *get_args(Fit)):
         raise InputError(f"unknown fit {fit!r}; use none, scale or deform")
@@ -95,7 +86,7 @@ def model_of_mesh(
     elif frame is None or mask is None:
         raise InputError("the mesh's size is unknown; state its units, or give a masked view with depth to fit it to")
     else:
-        model = _fitted(mesh, frame, mask, fit, seed)
+        model = _fitted(mesh, frame, mask, fit, seed, more_views)
     return model if symmetry is None else replace(model, declared_symmetry=symmetry)
 
 
@@ -105,9 +96,7 @@ def _with_units(mesh: Mesh, units: str, frame: Frame | None, mask: ArrayLike | N
         mesh.transformed(scaling(scale)), scaling(scale), note=f"The mesh is in {units}, as stated.", seed=seed
     )
     if frame is not None and mask is not None and frame.depth is not None:
-        evidence = gather_evidence(frame, mask)
-        if evidence.depth_share > LEAST_DEPTH:
-            check_units(model.prepared.scaled(1 / scale), evidence, observe(evidence), units)
+        check_units(Sizing(model.prepared.scaled(1 / scale), frame, mask), units)
     if not _SIZES[0] < model.diameter < _SIZES[1]:
         raise InputError(
             f"in {units} the mesh is {model.diameter:.3g} m across, which cannot be right; check its units"
@@ -115,41 +104,66 @@ def _with_units(mesh: Mesh, units: str, frame: Frame | None, mask: ArrayLike | N
     return model
 
 
-def _rigid(mesh: Mesh, prepared: Prepared, view: _View, sized: Sized, units: str | None, seed: int) -> Model:
-    T, across = scaling(sized.scale), f"{prepared.diameter * sized.scale * 1000:.0f} mm across"
-    mesh, support = mesh.transformed(T), view.observation.support
-    T_cam_obj = view.evidence.crop.T_cam_obj(sized.ranking.poses[0], prepared.scaled(sized.scale))
-    if units is not None:
-        return Model(mesh, T, "exact", f"The depth shows that the mesh is in {units}: {across}.", T_cam_obj, seed=seed)
-    note = f"The mesh's scale was fitted to the view: {sized.scale:.5g} m per unit, {across}."
+def _exact(mesh: Mesh, sizing: Sizing, units: str, words: str, seed: int) -> Model:
+    """The user's mesh, whole."""
+    scale = METRES_PER_UNIT[units]
+    check_depth_step(sizing, scale)
+    check_distrusted_depth(sizing, scale)
+    found, T = sizing.at(scale), scaling(scale)
+    note = f"{words} {units}: {mesh.diameter * scale * 1000:.0f} mm across."
+    return Model(mesh.transformed(T), T, "exact", note, found.T_cam_obj if found.chance >= FITS else None, seed=seed)
+
+
+def _scaled(mesh: Mesh, sizing: Sizing, seed: int) -> Model:
+    scale, support = sizing.best.scale, sizing.observation.support
+    T_cam_obj = sizing.evidence.crop.T_cam_obj(sizing.best.ranking.poses[0], sizing.model.scaled(scale))
+    mesh = mesh.transformed(scaling(scale))
+    note = f"The mesh's scale was fitted to the view: {scale:.5g} m per unit, {mesh.diameter * 1000:.0f} mm across."
     up = None if support is None else support[:3] @ T_cam_obj[:3, :3]
     floor = None if up is None else np.append(up, -(mesh.vertices @ up).min())
-    return Model(mesh, T, "scaled", note, T_cam_obj, floor, seed=seed)
+    return Model(mesh, scaling(scale), "scaled", note, T_cam_obj, floor, seed=seed)
 
 
-def _fitted(mesh: Mesh, frame: Frame, mask: ArrayLike, fit: Fit | None, seed: int) -> Model:
-    from novapose.shape.repair import best_warp, repaired, unbent
+def _deformed(mesh: Mesh, sizing: Sizing, seed: int) -> Model:
+    from novapose.shape.repair import repaired
 
-    evidence, observation = view = _observed(frame, mask)
-    clean = mesh if fit == "none" else without_floaters(mesh)
-    prepared = prepared_with_symmetry(clean, seed)
-    best = best_scale(prepared, evidence, observation)
-    if fit in (None, "none") and (exact := recognised_unit(prepared, evidence, best)) is not None:
-        return _rigid(mesh, prepared, view, exact[1], exact[0], seed)  # its small parts are real
-    if fit == "none":
-        raise InputError(
-            f"the view gives {best.scale:.4g} m per unit, which is not clearly m, cm, mm or inches; "
-            "state the units, or allow a fit"
-        )
-    if fit == "scale" or (fit is None and evidence.depth_share < LEAST_DEPTH and best.chance >= 0.5):
-        return _rigid(clean, prepared, view, best, None, seed)
-    rigid, bent = unbent(prepared, observation, best), best_warp(prepared, evidence, observation, best)
-    if max(rigid.merit, bent.merit) < _SAME_OBJECT:
-        model = _solid(observation, seed)
-        return replace(model, note=f"The mesh seems to be of another object, and is not used. {model.note}")
-    if fit is None and bent.merit - rigid.merit < _WORTH_BENDING and fits_closely(best.ranking.measures[0]):
-        return _rigid(clean, prepared, view, best, None, seed)
-    knowledge, T_obj_source, T_cam_obj = repaired(clean, prepared, observation, bent.warp)
+    knowledge, T_obj_source, T_cam_obj = repaired(mesh, sizing.model, sizing.observation, sizing.bent.warp)
     shape = knowledge.mesh()
     note = f"The mesh was stretched, bent and repainted to fit the view; {shape.diameter * 1000:.0f} mm across."
     return Model(shape, T_obj_source, "deformed", note, T_cam_obj, knowledge.floor, seed=seed, knowledge=knowledge)
+
+
+def _fitted(mesh: Mesh, frame: Frame, mask: ArrayLike, fit: Fit | None, seed: int, more_views: MoreViews) -> Model:
+    """Change the mesh as little as the evidence demands, and never replace it."""
+    whole = Sizing(prepared_with_symmetry(mesh, seed), frame, mask) if fit in (None, "none") else None
+    if whole is not None and (units := whole.fitting_units(more_views)) is not None:
+        return _exact(mesh, whole, units, "The depth shows that the mesh is in", seed)
+    clean = mesh if fit == "none" else without_floaters(mesh)
+    sizing = whole if whole is not None and clean is mesh else Sizing(prepared_with_symmetry(clean, seed), frame, mask)
+    if whole is None:
+        return _scaled(clean, sizing, seed) if fit == "scale" else _deformed(clean, sizing, seed)
+    if (units := sizing.near_units) is not None and (fit == "none" or not _plainly_rough(sizing)):
+        check_alignment(sizing)
+        return _exact(mesh, whole, units, "The mesh fits the view only loosely, but its size is that of", seed)
+    check_camera(sizing)
+    if fit == "none":
+        raise InputError(
+            f"the view gives {sizing.best.scale:.4g} m per unit, which is not clearly m, cm, mm or inches; "
+            "state the units, or allow a fit"
+        )
+    if sizing.shape_is_right or (not sizing.has_depth and sizing.at(sizing.best.scale).chance >= FITS):
+        return _scaled(clean, sizing, seed)
+    if (astray := mask_astray(whole)) or sizing.bent.merit < _SAME_OBJECT:
+        raise InputError(
+            astray
+            or "the mesh does not fit what the mask shows at any size; check that both are of the same object, "
+            "state the mesh's units, or force a repair with --fit deform"
+        )
+    return _deformed(clean, sizing, seed)
+
+
+def _plainly_rough(sizing: Sizing) -> bool:
+    """Whether a good view shows that bending the mesh would help much."""
+    if sizing.shape_is_right or not sizing.has_depth or sizing.observation.hidden:
+        return False
+    return sizing.bent.merit >= max(_SAME_OBJECT, sizing.rigid.merit + _PLAINLY_BENT)

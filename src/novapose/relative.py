@@ -17,9 +17,8 @@ from novapose.geometry.frame import Frame
 from novapose.geometry.transforms import invert, transform
 from novapose.model import Model
 from novapose.perceive.cutout import Cutout
-from novapose.pose.estimate import conclude
+from novapose.pose.competitors import best_of_all
 from novapose.pose.register import gather_evidence
-from novapose.pose.tournament import search
 from novapose.twoview.balloon import FILL, Balloon
 from novapose.twoview.lifted import match_balloons
 from novapose.twoview.matches import essential_pose, matcher, polished, sift
@@ -157,8 +156,8 @@ class Relator:
 def _posed_in(model: Model, cutout: Cutout) -> tuple[Array, float]:
     """`T_cam_obj` from colour and mask, however poor, and its confidence."""
     prepared, evidence = model.prepared, gather_evidence(cutout.crop.frame, cutout.mask)
-    history = search(prepared, evidence)
-    return evidence.crop.T_cam_obj(history[-1].poses[0], prepared), conclude(prepared, evidence, history).confidence
+    found = best_of_all(prepared, evidence)
+    return found.T_cam_obj, found.confidence
 
 
 def _with_features(turn: Turn) -> Turn:

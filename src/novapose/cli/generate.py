@@ -46,7 +46,7 @@ def generate(
     from novapose.io.photos import masked, read_photo
     from novapose.io.recording import read_recording
     from novapose.jobs.fuse import fuse
-    from novapose.jobs.subjects import Settings
+    from novapose.jobs.settings import Settings
     from novapose.perceive.pick import pick
 
     use_threads(threads)

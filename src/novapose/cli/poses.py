@@ -73,8 +73,8 @@ def run(
     from novapose.io.demo import scene_mesh
     from novapose.io.recording import read_recording
     from novapose.jobs.run import run
+    from novapose.jobs.settings import Settings, read_objects_file
     from novapose.jobs.sinks import Showing
-    from novapose.jobs.subjects import Settings, read_objects_file
 
     use_threads(threads)
     if mesh is not None and no_mesh:

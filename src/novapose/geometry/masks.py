@@ -140,3 +140,8 @@ def resized_mask(mask: Array, shape: tuple[int, int]) -> Array:
     """Of uint8 masks. The outline stays where it is between pixel centres."""
     method = cv2.INTER_AREA if shape[0] < mask.shape[0] else cv2.INTER_LINEAR
     return (cv2.resize((mask > 0) * np.uint8(255), shape[::-1], interpolation=method) > 127).view(np.uint8)
+
+
+def share_of(part: Array, whole: Array) -> float:
+    """Of the true pixels of `whole`, the share that are true in `part`; 0 if there are none."""
+    return int(np.count_nonzero(part & whole)) / max(int(np.count_nonzero(whole)), 1)

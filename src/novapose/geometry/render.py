@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from novapose.geometry.arrays import Array
-from novapose.geometry.camera import backproject, rays
+from novapose.geometry.camera import backproject, intrinsics, rays
+from novapose.geometry.frame import Frame
 from novapose.geometry.mesh import Mesh
 from novapose.geometry.raster import rasterise
 from novapose.geometry.transforms import apply, invert
@@ -79,3 +81,16 @@ def render(mesh: Mesh, T_cam_obj: Array, K: Array, shape: tuple[int, int]) -> Re
     projection = np.asarray(K @ T_cam_obj[:3], dtype=float)
     rasterise(mesh.vertices, mesh.faces, projection, np.empty((len(mesh.vertices), 7)), nearness, face)
     return Rendering(mesh, T_cam_obj, K, np.divide(1, nearness, out=nearness, where=nearness > 0), face)
+
+
+def depth_in(frame: Frame, mesh: Mesh, T_cam_obj: Array) -> Array:
+    """The mesh's depth at each pixel of a frame, through its lens; 0 off the mesh."""
+    if frame.distortion is None:
+        return render(mesh, T_cam_obj, frame.K, frame.shape).depth
+    # A lens that shrinks the image shows more than its camera matrix does, so draw a margin around that.
+    height, width = frame.shape
+    (fx, _, cx), (_, fy, cy) = frame.K[:2]
+    K = intrinsics(fx, fy, cx + width // 2, cy + height // 2)
+    wide = render(mesh, T_cam_obj, K, (2 * height, 2 * width)).depth
+    sources = cv2.initInverseRectificationMap(frame.K, frame.distortion, None, K, (width, height), cv2.CV_32FC1)
+    return cv2.remap(wide, *sources, cv2.INTER_NEAREST)

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from novapose.errors import InputError
@@ -27,6 +27,7 @@ class Recording:
         ros: for a bag, its ROS version and the name of the camera's frame.
         note: what was chosen in reading it.
         unrelated: whether its frames are separate views, and not a video.
+        step_stated: whether the user gave the length of one step of its depth.
     """
 
     path: Path
@@ -37,6 +38,7 @@ class Recording:
     ros: tuple[int, str] | None = None
     note: str = ""
     unrelated: bool = False
+    step_stated: bool = False
 
 
 def is_bag(path: Path) -> bool:
@@ -48,10 +50,11 @@ def read_recording(
 ) -> Recording:
     """`topics` choose among a bag's cameras."""
     camera = None if camera_file is None else read_camera(camera_file)
+    stated = metres_per_step is not None or (camera is not None and camera.metres_per_step is not None)
     if is_bag(path):
         from novapose.io.bags import read_bag
 
-        return read_bag(path, camera, metres_per_step, topics)
+        return replace(read_bag(path, camera, metres_per_step, topics), step_stated=stated)
     if topics:
         raise InputError(f"{path}: is not a ROS bag, so it has no topics")
     if path.suffix.lower() in PICTURE_SUFFIXES and not path.is_dir():
@@ -69,7 +72,13 @@ def read_recording(
             note += f" {folder.name}/ is not read; if it is depth that is aligned to colour, rename it to depth/."
     names = [shot.name for shot in shots]
     return Recording(
-        path, path, names, lambda: (shot.frame for shot in shots), note=note, unrelated=has_unrelated_views(path)
+        path,
+        path,
+        names,
+        lambda: (shot.frame for shot in shots),
+        note=note,
+        unrelated=has_unrelated_views(path),
+        step_stated=stated,
     )
 
 

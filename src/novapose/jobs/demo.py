@@ -8,7 +8,7 @@ from novapose.io.outputs import Outputs
 from novapose.io.recording import read_recording
 from novapose.jobs.evaluate_poses import evaluate_poses
 from novapose.jobs.run import run
-from novapose.jobs.subjects import Settings
+from novapose.jobs.settings import Settings
 from novapose.progress import Progress, silently
 from novapose.simulate.scene import camera
 from novapose.simulate.videos import sliding_toy

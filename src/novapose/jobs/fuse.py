@@ -8,7 +8,8 @@ from novapose.errors import InputError, naming
 from novapose.io.recording import Recording
 from novapose.jobs.masks import mask_files, mask_in
 from novapose.jobs.run import Follower
-from novapose.jobs.subjects import Settings, subject
+from novapose.jobs.settings import Settings
+from novapose.jobs.subjects import subject
 from novapose.model import Model
 from novapose.pose.register import gather_evidence
 from novapose.progress import Progress, silently

@@ -1,5 +1,6 @@
 """The model options that all jobs share."""
 
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -73,10 +74,19 @@ class ModelOptions(Effort, frozen=True, kw_only=True):
         assert self.generator is not None
         return generated_mesh(self.generator, frame, mask, self.prompt, self.only(Effort), self.seed, progress)
 
-    def build(self, mesh: Path | Mesh | None, frame: Frame, mask: Array, progress: Progress = silently) -> Model:
+    def build(
+        self,
+        mesh: Path | Mesh | None,
+        frame: Frame,
+        mask: Array,
+        progress: Progress = silently,
+        more_views: Iterable[tuple[Frame, Array | None]] = (),
+    ) -> Model:
         """The model of the object in a view. A ready mesh bypasses the generator."""
         if mesh is not None:
-            return Model.from_mesh(mesh, units=self.mesh_units, frame=frame, mask=mask, fit=self.fit, seed=self.seed)
+            return Model.from_mesh(
+                mesh, units=self.mesh_units, frame=frame, mask=mask, fit=self.fit, seed=self.seed, more_views=more_views
+            )
         if self.generator is not None:
             made = self.generated(frame, mask, progress)
             return Model.from_mesh(made, frame=frame, mask=mask, fit=self.generated_fit, seed=self.seed)

@@ -15,11 +15,12 @@ from novapose.io.outputs import Outputs
 from novapose.io.recording import Recording
 from novapose.io.text import matrix_text
 from novapose.jobs.interrupts import Interrupted, deferring_interrupts
+from novapose.jobs.settings import INTERRUPTED, Settings
 from novapose.jobs.sinks import Showing, sinks
-from novapose.jobs.subjects import INTERRUPTED, Settings, Subject, check_settings, instances_of, subject
+from novapose.jobs.subjects import Subject, check_settings, instances_of, subject
 from novapose.learning import Learner, LearningTracker
 from novapose.model import Model
-from novapose.perceive.find import find
+from novapose.perceive.find import found_mask
 from novapose.pose.estimate import Estimate, Status, no_pose
 from novapose.pose.track import Tracker
 from novapose.pose.warm import warm_up
@@ -67,7 +68,7 @@ class Follower:
         estimate = timed(self._tracker.update, frame) if self._found else None
         source = subject.masks.get(name)
         if source is None and subject.searched and subject.settings.every_frame:
-            began, source = time.perf_counter(), find(subject.model, frame)
+            began, source = time.perf_counter(), found_mask(subject.model, frame)
             seconds += time.perf_counter() - began
             estimate = no_pose(None, Status.LOST, "the object was not found in the frame")
         if source is not None and (estimate is None or estimate.T_cam_obj is None):

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,16 +10,12 @@ from novapose.geometry.arrays import Array
 from novapose.geometry.frame import Frame
 from novapose.io.meshes import read_mesh_and_extras
 from novapose.io.model_file import KEY
+from novapose.jobs.settings import Settings
 from novapose.model import Model
 from novapose.progress import Progress
 
-if TYPE_CHECKING:
-    from novapose.jobs.subjects import Settings
 
-
-def model_without_depth(
-    settings: "Settings", mesh: Path | None, frame: Frame, mask: Array, progress: Progress
-) -> Model:
+def model_without_depth(settings: Settings, mesh: Path | None, frame: Frame, mask: Array, progress: Progress) -> Model:
     size, seed = settings.object_size, settings.seed
     if mesh is not None and size is None and KEY in read_mesh_and_extras(mesh)[1]:
         return Model.from_mesh(mesh)

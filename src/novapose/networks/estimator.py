@@ -18,12 +18,14 @@ from novapose.geometry.transforms import rotation, rotation_angle, transform, un
 from novapose.networks.inputs import Scene
 from novapose.networks.sessions import Networks
 from novapose.pose.backend import Backend, HasMesh
+from novapose.pose.competitors import score_margins
+from novapose.pose.confidence import Sighting
 from novapose.pose.estimate import Estimate, Status, conclude, no_pose
-from novapose.pose.follow import Sighting, sighting
+from novapose.pose.features import Origin
 from novapose.pose.hypotheses import distinct
 from novapose.pose.register import UnusableMask, gather_evidence
 from novapose.pose.tournament import judge, search
-from novapose.pose.track import Tracker, drawn_evidence
+from novapose.pose.track import Tracker, evidence_of, judged
 
 Schedule = Literal["fast", "original"]
 _FEW, _APART = 6, 0.08  # the fast schedule's hypotheses, and the diameters between them
@@ -68,10 +70,10 @@ class NetworkBackend(Backend):
             evidence = gather_evidence(frame, mask, prepared.diameter)
         except UnusableMask as error:
             return no_pose(prepared, Status.INVALID, str(error)), None
-        history = search(prepared, evidence) if self.schedule == "fast" else []
-        if history:
-            found = np.concatenate([ranking.poses for ranking in history[:0:-1]])
-            best = found[distinct(found, -np.arange(len(found)), _FEW, _APART)]
+        history = search(prepared, evidence)  # with either schedule, it gives the competing poses
+        if self.schedule == "fast":
+            ranked = np.concatenate([ranking.poses for ranking in history[:0:-1]])
+            best = ranked[distinct(ranked, -np.arange(len(ranked)), _FEW, _APART)]
             poses = np.array([evidence.crop.T_cam_obj(pose, prepared) for pose in best]) @ transform(t=prepared.centre)
         else:
             rows, columns = np.nonzero(frame.checked_mask(mask))
@@ -86,7 +88,8 @@ class NetworkBackend(Backend):
         ranking = judge(
             prepared, evidence, poses[np.argmax(self.networks.score(scene, poses))] @ transform(t=-prepared.centre)
         )
-        return conclude(prepared, evidence, [*history[-2:-1], ranking]), sighting(prepared, evidence, ranking)
+        found = Sighting(prepared, evidence, ranking, Origin.MASK, score_margins(prepared, history, ranking.poses[0]))
+        return conclude(found), found
 
     def tracker(self, model: HasMesh) -> Tracker:
         return _NetworkTracker(model, self)
@@ -121,13 +124,14 @@ class _NetworkTracker(Tracker):
         prepared, guess, self.sighting = self._model.prepared, self._last, None
         if self._backend.schedule == "fast" or guess is None:
             native = super().update(frame)
-            if (guess := native.T_cam_obj) is None or self.sighting is None:  # lost, or at rest
+            if (guess := native.T_cam_obj) is None:
                 return native
         self._last = self._backend.followed(self._model, frame, guess)
+        if (followed := self.sighting) is not None:
+            self.sighting = judged(followed.model, followed.evidence, self._last).at_most(followed.probability)
+            return conclude(self.sighting)
         try:
-            evidence = self.sighting.evidence if self.sighting else drawn_evidence(prepared, frame, self._last)
+            self.sighting = judged(prepared, evidence_of(prepared, frame, self._last), self._last)
         except UnusableMask:
             return no_pose(prepared, Status.LOST, "the frame does not show the object where the networks put it")
-        ranking = judge(prepared, evidence, self._last)
-        self.sighting = sighting(prepared, evidence, ranking)
-        return conclude(prepared, evidence, [ranking])
+        return conclude(self.sighting)

@@ -30,6 +30,12 @@ _SHADE = 0.2  # by how much more a shadow's hue may differ, for each unit of its
 _TALL_SHARE = 0.08  # of its pixels that must stand clear of the plane, for depth to outline an object
 _PINHOLE = 200  # pixels
 _FOOT_CELL = 0.006  # metres
+_EDGE = 3  # pixels from the window's edge that count as on it
+_MOST_OF_VIEW = 0.4  # of the window
+
+
+class NothingPicked(InputError):
+    """No single object stands out at a valid click or box."""
 
 
 class _Window(NamedTuple):
@@ -163,6 +169,12 @@ def _by_colour(window: _Window, allowed: Array, boxed: bool) -> Array:
     return cv2.resize(mask * np.uint8(255), allowed.shape[::-1]) > 127
 
 
+def _is_support(mask: Array) -> bool:
+    """Whether a mask fills much of its window and runs out of it, as a table or a bin does and an object does not."""
+    sides = np.array([edge.any() for edge in (mask[:_EDGE], mask[-_EDGE:], mask[:, :_EDGE], mask[:, -_EDGE:])])
+    return bool(sides.any() and mask.mean() > _MOST_OF_VIEW) or bool(sides.reshape(2, 2).all(axis=1).any())
+
+
 def _native(frame: Frame, click: Array, box: Array | None) -> Array:
     scale = min(_WORK_SIDE / max(frame.shape), 1.0)
     rgb = cv2.resize(frame.rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
@@ -194,6 +206,11 @@ def _native(frame: Frame, click: Array, box: Array | None) -> Array:
     mask = None if heights is None else _on_plane(window, *heights, allowed)
     if mask is None or not mask.any():
         mask = _by_colour(window, allowed, box is not None)
+    if box is None and _is_support(mask):
+        raise NothingPicked(
+            "the click takes the table or the whole bin, and not one object; draw a box around the object, "
+            "or give its mesh or a mask"
+        )
     found[region] = 255 * (mask & allowed)
     return cv2.resize(found, frame.shape[::-1]) > 127
 
@@ -223,5 +240,5 @@ def pick(
     else:
         mask = _native(frame, point, corners)
     if np.count_nonzero(mask) < 16:
-        raise InputError("no object stands out there; click on its middle, draw a box around it, or give a mask")
+        raise NothingPicked("no object stands out there; click on its middle, draw a box around it, or give a mask")
     return mask

@@ -17,3 +17,8 @@ def appearance(rgb: Array) -> Array:
     """RGB in [0, 255] on the last axis, as float32 brightness, red − green and yellow − blue."""
     logs = np.log(rgb.astype(np.float32) + np.float32(_BLACK_LEVEL))
     return cv2.transform(logs.reshape(1, -1, 3), _MIX).reshape(logs.shape)
+
+
+def rgb_of(colours: Array) -> Array:
+    """The inverse of `appearance`, as floats."""
+    return np.exp(colours @ np.linalg.inv(_MIX).T) - np.float32(_BLACK_LEVEL)

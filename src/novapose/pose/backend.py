@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike
 
 from novapose.geometry.frame import Frame
 from novapose.geometry.mesh import Mesh
+from novapose.pose.confidence import Sighting
 from novapose.pose.estimate import Estimate
-from novapose.pose.follow import Sighting
 from novapose.pose.prepared import HasPrepared
 from novapose.pose.register import register_and_sight
 from novapose.pose.track import Tracker

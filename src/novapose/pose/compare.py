@@ -40,7 +40,8 @@ CONTRAST = 9  # of the expected colours against noise: the COLOUR_FIT that a per
 GUESSED = 10  # of the masked samples, those on guessed surface
 UPRIGHT = 11  # how nearly the model stands as it first stood
 SUNK = 12  # how clearly it reaches under the supporting plane
-MEASURES = 13
+SEEN_FIT = 13  # DEPTH_FIT on the surface that is not guessed
+MEASURES = 14
 
 _MISS = 0.05  # diameters
 _STRONG_CONTRAST = 0.4  # in log intensity
@@ -53,7 +54,7 @@ def compare_surface(samples: Array, pixels: Pixels, pose: Array, area: float, sl
     count = samples.shape[1]
     pixels_per_length = pixels.focal / F(pose[2, 3])
     error, edge_error = F(1.5) * pixels.depth_error + slack, pixels.outline_error + slack * pixels_per_length
-    covering = measured = fit = miss = stray = hidden = guessed = F(0)
+    covering = measured = fit = miss = stray = hidden = guessed = seen = seen_fit = F(0)
     for i in range(count):
         if samples[U, i] < 0:
             hidden += F(1)
@@ -69,12 +70,15 @@ def compare_surface(samples: Array, pixels: Pixels, pose: Array, area: float, sl
                 # A guessed surface is forgiven more, and proves less.
                 fit += closeness(square, error + F(0.5) * guess) * (F(0.7) + F(0.3) * samples[TRUST, i])
                 miss += F(1) - closeness(square, F(_MISS) + error + guess)
+                weight = samples[TRUST, i] * samples[TRUST, i]
+                seen, seen_fit = seen + weight, seen_fit + weight * closeness(square, error)
         elif is_hidden(samples, i, pixels):
             hidden += F(1)
         else:
             clearly = F(1) - closeness(distance * distance, edge_error + guess * pixels_per_length)
             stray += clearly * (F(1) if depth > samples[Z, i] + F(OCCLUDER_GAP) else F(_UNSURE))
     measures[DEPTH_FIT], measures[DEPTH_MISS] = fit / max(measured, F(1)), miss / max(measured, F(1))
+    measures[SEEN_FIT] = seen_fit / max(seen, F(1))
     measures[UNCOVERED] = max(1 - covering / count * area * pixels_per_length**2 / pixels.area, 0)
     measures[STRAY], measures[HIDDEN], measures[GUESSED] = stray / count, hidden / count, guessed / max(covering, F(1))
 

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from novapose.geometry.arrays import Array
-from novapose.geometry.camera import intrinsics, rays
+from novapose.geometry.camera import intrinsics, project, rays
 from novapose.geometry.frame import Frame
 from novapose.geometry.plane import depth_tolerance, dominant_plane
 from novapose.geometry.transforms import transform
@@ -75,6 +75,7 @@ class Crop:
     frame: Frame
     R_crop_cam: Array
     focal: float  # pixels
+    distrusted: Array | None = None  # the pixels whose sensed depth counts as missing
 
     @classmethod
     def towards(cls, frame: Frame, direction: Array, spread: float) -> "Crop":
@@ -91,10 +92,6 @@ class Crop:
             return cls.towards(frame, where.direction, where.spread * _MASK_MARGIN**2)
         spread = max(where.spread * _MASK_MARGIN, CROP_HALF_WIDTH * diameter / where.distance)
         return cls.towards(frame, where.direction, spread)
-
-    def of(self, frame: Frame) -> "Crop":
-        """The same square of another frame."""
-        return Crop(frame, self.R_crop_cam, self.focal)
 
     @property
     def K(self) -> Array:
@@ -131,7 +128,7 @@ class Crop:
         return cv2.remap(image, *self._sources(side), interpolation)
 
     @cached_property
-    def depth(self) -> Array:
+    def sensed(self) -> Array:
         """Metres along the virtual camera's axis; 0 where it is missing and OUTSIDE beyond the frame."""
         u, v = self._map
         height, width = self.frame.shape
@@ -145,6 +142,13 @@ class Crop:
             depth[(u < -0.5) | (u > width - 0.5) | (v < -0.5) | (v > height - 0.5)] = OUTSIDE
         return depth
 
+    @cached_property
+    def depth(self) -> Array:
+        """The sensed depth, as far as it is trusted."""
+        return (
+            self.sensed if self.distrusted is None else np.where(self.distrusted, self.sensed.clip(max=0), self.sensed)
+        )
+
     def cut(self, mask: Array) -> Array:
         """A uint8 mask of the frame, as a boolean mask of the crop."""
         if self.zoom < 1:
@@ -154,6 +158,17 @@ class Crop:
         left, top = max(int(u.min()), 0), max(int(v.min()), 0)
         window = (mask[top : int(v.max()) + 2, left : int(u.max()) + 2] > 0) * np.uint8(255)
         return cv2.remap(window, u - left, v - top, cv2.INTER_LINEAR) > 127
+
+    def pasted(self, mask: Array) -> Array:
+        """A boolean mask of the crop, as one of the frame."""
+        frame, (u, v) = self.frame, self._map
+        left, top = max(int(u[mask].min()) - 1, 0), max(int(v[mask].min()) - 1, 0)
+        pasted = np.zeros(frame.shape, bool)
+        window = pasted[top : int(v[mask].max()) + 3, left : int(u[mask].max()) + 3]
+        pixels = np.indices(window.shape)[::-1].reshape(2, -1).T + np.array([left, top])
+        places = project(rays(pixels, frame.K, frame.distortion) @ self.R_crop_cam.T, self.K).astype(F)
+        window[:] = cv2.remap(mask * np.uint8(255), places.reshape(*window.shape, 2), None, cv2.INTER_LINEAR) > 127
+        return pasted
 
     def points(self, columns: Array, rows: Array) -> Array:
         """N×3 metres in the virtual camera's frame."""

@@ -11,13 +11,15 @@ from novapose.geometry.arrays import Array
 from novapose.geometry.camera import intrinsics
 from novapose.geometry.frame import Frame
 from novapose.geometry.mesh import Mesh
-from novapose.geometry.render import render
-from novapose.pose.follow import Sighting, centre, follow_near, palette_at, sighting
+from novapose.geometry.render import depth_in
+from novapose.pose.competitors import best_of_all
+from novapose.pose.confidence import Sighting
+from novapose.pose.features import Origin
+from novapose.pose.follow import centre, follow_near, palette_at
 from novapose.pose.palette import Palette, bins
 from novapose.pose.prepared import Prepared
 from novapose.pose.register import UnusableMask, gather_evidence
 from novapose.pose.segment import Expected, explained
-from novapose.pose.tournament import search
 
 _WIDTH = 320  # pixels, about, of the image that is searched
 _LEAST_ODDS = 1.0
@@ -25,7 +27,7 @@ _DEPTH_STEP = 0.15  # diameters between neighbouring pixels that split two regio
 _SIZE_RANGE = (0.2, 2.5)  # a region's area over the model's smallest and largest silhouettes
 _LEAST_PIXELS = 30
 _MOST_REGIONS = 3
-_WORTH_FOLLOWING = 0.05
+_WORTH_FOLLOWING = 0.01  # the chance of a pose in the small copy
 
 
 def thinned(frame: Frame) -> Callable[[], Frame]:
@@ -43,7 +45,7 @@ def thinned(frame: Frame) -> Callable[[], Frame]:
 def _shown_at(model: Prepared, frame: Frame, T_cam_obj: Array) -> Array:
     """The pixels of the frame that show the model at a pose."""
     hull = Mesh(model.hull.vertices * model.diameter + model.centre, model.hull.faces)
-    drawn = render(hull, T_cam_obj, frame.K, frame.shape).depth
+    drawn = depth_in(frame, hull, T_cam_obj)
     return explained(
         Expected(np.divide(1, drawn, out=drawn, where=drawn > 0), 0.0), _known_depth(frame), model.diameter
     )
@@ -54,7 +56,9 @@ def regions(
 ) -> Iterator[Array]:
     """Masks with the object's colours and about its size, the likeliest first."""
     colours = bins(frame.rgb)
-    odds = cv2.blur(palette.against(colours[::2, ::2]).odds.take(colours), (3, 3))
+    odds = cv2.blur(
+        palette.against(colours[::2, ::2]).odds.take(colours) + palette.hole_odds(_known_depth(frame)), (3, 3)
+    )
     likely = cv2.morphologyEx((odds > _LEAST_ODDS).view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)) > 0
     if np.count_nonzero(likely) < _LEAST_PIXELS:
         return
@@ -89,25 +93,27 @@ def connected_regions(model: Prepared, frame: Frame, likely: Array, most: int) -
             return
 
 
+def rough_sighting(model: Prepared, small: Frame, region: Array, least_depth: float = 0.0) -> Sighting | None:
+    """The best pose in a region of a thinned frame. `least_depth` is a share of its pixels."""
+    try:
+        evidence = replace(gather_evidence(small, region, model.diameter), tightened=True)
+    except UnusableMask:
+        return None
+    return best_of_all(model, evidence, Origin.SEARCHED) if evidence.depth_share >= least_depth else None
+
+
 def detect(
     model: Prepared, frame: Frame, palette: Palette, others: Sequence[Array] = (), least_depth: float = 0.0
 ) -> list[Sighting]:
     """What may be the object, apart from those at the poses `others`. `least_depth` is a share of its pixels."""
     small, found = thinned(frame)(), []
     for region in regions(model, small, palette, others):
-        try:
-            evidence = gather_evidence(small, region, model.diameter)
-        except UnusableMask:
-            continue
-        if evidence.depth_share < least_depth:
-            continue
-        history = search(model, evidence)
-        rough = sighting(model, evidence, history[-1])
-        if rough.chance > _WORTH_FOLLOWING:
+        rough = rough_sighting(model, small, region, least_depth)
+        if rough is not None and rough.chance > _WORTH_FOLLOWING:
             here = palette_at(model, frame, palette, rough.T_cam_obj)
             close = follow_near(model, frame, here, [rough.T_cam_obj], others)
             if close is not None and not is_among(model, close.T_cam_obj, others):
-                found.append(close)
+                found.append(replace(close, origin=Origin.SEARCHED))
     return found
 
 

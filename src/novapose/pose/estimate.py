@@ -1,26 +1,18 @@
 """The result of registration and tracking."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-import numpy as np
-
 from novapose.geometry.arrays import Array
 from novapose.geometry.symmetry import Symmetry
-from novapose.geometry.transforms import cross_matrix
-from novapose.pose.evidence import Evidence
-from novapose.pose.hypotheses import separations
+from novapose.pose.confidence import Margins, Sighting
+from novapose.pose.covariance import in_camera, spread
 from novapose.pose.prepared import Prepared
-from novapose.pose.score import doubted, logistic, plausibility
-from novapose.pose.tournament import Ranking
 
-_RIVAL_DISTANCE = 0.08  # diameters; a hypothesis this far from the winner is another pose
-_TIE, _GUESS_TIE = 0.04, 0.16  # a rival whose score is within this of the winner's fits as well
-_HOPELESS, _HOPELESS_GUESS = 0.02, 0.001  # below this plausibility a pose is not worth giving; a guess fits worse
-_VARIANCE_FACTOR = 5.0  # errors of neighbouring pixels are alike, which the solver does not know
-_BIAS_PER_METRE, _BIAS_RADIANS = 0.002, np.radians(0.5)  # calibration errors, which no number of pixels removes
-_FREE_RADIANS, _FREE_LENGTH = np.pi / np.sqrt(3), 1.0  # standard deviations of what the data leaves open
+_HOPELESS, _HOPELESS_GUESS = 0.015, 0.002  # below this chance a pose is not worth giving; a guess fits worse
+_WIDE = 0.04  # diameters of spread, at which an error of a tenth of the diameter is no longer rare
+_OFF_SIZE = 0.025  # diameters between the outlines all round
+_SUNK = 0.06  # diameters
 
 
 class Status(StrEnum):
@@ -56,51 +48,41 @@ def no_pose(model: Prepared | None, status: Status, reason: str) -> Estimate:
     return Estimate(None, 0.0, status, None, Symmetry() if model is None else model.object_symmetry, reason)
 
 
-def tie(model: Prepared) -> float:
-    """A pose that leads its rivals by less than this is ambiguous."""
-    return _GUESS_TIE if model.guessed else _TIE
+def is_hopeless(found: Sighting) -> bool:
+    return not found.chance >= (_HOPELESS_GUESS if found.model.guessed else _HOPELESS)
 
 
-def conclude(model: Prepared, evidence: Evidence, history: Sequence[Ranking], lead: float | None = None) -> Estimate:
-    """The estimate for the winner of the last round. Its `lead` is by default over the others in those rounds."""
-    final = history[-1]
-    chance = plausibility(model, evidence, final.measures[0])
-    if not chance >= (_HOPELESS_GUESS if model.guessed else _HOPELESS):
-        return no_pose(model, Status.LOST, "no pose of the model fits what the mask shows")
-    T_cam_obj = evidence.crop.T_cam_obj(final.poses[0], model)
-    if model.guessed and evidence.given:
-        chance = doubted(chance, final.measures[0])
-    lead = lead_of(model, history, final.poses[0]) if lead is None else lead
-    confidence = chance * logistic(2 * (lead / tie(model) - 1))
-    status, reason = Status.OK, ""
-    if confidence < 0.5:
-        status = Status.AMBIGUOUS
-        reason = "another pose fits as well" if chance >= 0.5 else "the fit is too poor to rule out other poses"
-    covariance = _covariance(model, T_cam_obj, final.information[0])
-    return Estimate(T_cam_obj, confidence, status, covariance, model.object_symmetry, reason)
+def conclude(found: Sighting, T_cam_obj: Array | None = None) -> Estimate:
+    """`T_cam_obj` stands in for the pose that was found: a symmetric or a smoothed one."""
+    model = found.model
+    T_cam_obj = found.T_cam_obj if T_cam_obj is None else T_cam_obj
+    if is_hopeless(found):
+        return no_pose(model, Status.LOST, _misfit(found) or "no pose of the model fits what the mask shows")
+    status, reason = (Status.OK, "") if found.confidence >= 0.5 else (Status.AMBIGUOUS, _doubt(found))
+    covariance = in_camera(model, found.covariance, found.pose, found.evidence.crop.R_crop_cam, T_cam_obj)
+    return Estimate(T_cam_obj.copy(), found.confidence, status, covariance, model.object_symmetry, reason)
 
 
-def lead_of(model: Prepared, history: Sequence[Ranking], pose: Array) -> float:
-    """How far a pose's score is ahead of another's, in the last close round that held both; −∞ if it is in none."""
-    held = False
-    for ranking in history[:-3:-1]:
-        rival = separations(model, ranking.poses, pose) > _RIVAL_DISTANCE
-        if rival.any() and not rival.all():
-            return float(ranking.scores[~rival][0] - ranking.scores[rival][0])
-        held |= not rival.any()
-    return np.inf if held else -np.inf
+def _misfit(found: Sighting) -> str:
+    """What plainly contradicts a pose, if anything does."""
+    if found.model.guessed or found["depth_share"] == 0:
+        return ""
+    if abs(found["oversize"]) > _OFF_SIZE and found.evidence.given:
+        return (
+            f"at this depth the mask is {'smaller' if found['oversize'] > 0 else 'larger'} than the model; "
+            "it shows another object, or the focal length, the depth's scale or the mesh's size is wrong"
+        )
+    return "the model fits only by sinking into the surface around it" if found["sunk"] > _SUNK else ""
 
 
-def _covariance(model: Prepared, T_cam_obj: Array, upper: Array) -> Array:
-    """From the solver's step (ω, v) in the unit frame to the origin's shift and turn in the camera's axes."""
-    information = (upper + np.triu(upper, 1).T) / _VARIANCE_FACTOR
-    # Noise in the normals seems to fix a turn about a symmetry axis; take that out.
-    for axis, offset in zip(model.symmetry.axes, model.symmetry.offsets, strict=True):
-        pull = information @ (spin := np.concatenate([axis, np.cross(offset, axis)]))
-        information = information - np.outer(pull, pull) / max(spin @ pull, 1e-9)
-    information = information + np.diag([_FREE_RADIANS**-2] * 3 + [_FREE_LENGTH**-2] * 3)
-    R, J = T_cam_obj[:3, :3], np.zeros((6, 6))
-    J[:3, :3], J[:3, 3:], J[3:, :3] = R @ cross_matrix(model.centre), R * model.diameter, R
-    covariance = J @ np.linalg.solve(information, J.T)
-    bias = np.repeat([_BIAS_PER_METRE * np.linalg.norm(T_cam_obj[:3] @ np.append(model.centre, 1)), _BIAS_RADIANS], 3)
-    return (covariance + covariance.T) / 2 + np.diag(bias**2)
+def _doubt(found: Sighting) -> str:
+    if found.against(Margins()).at_most(1.0).confidence >= 0.5:
+        return "another pose fits as well"
+    if found["depth_aside"]:
+        return "the depth contradicts the silhouette; the object is clear, or the focal length or depth scale is wrong"
+    if found.chance >= 0.5 and spread(found.covariance) > _WIDE:
+        if found["depth_share"] == 0:
+            return "with no depth on the object, its distance is uncertain"
+        if found["guessed"] > 0.5:
+            return "the pose rests on surface that was guessed"
+    return _misfit(found) or "the fit is too poor to rule out other poses"

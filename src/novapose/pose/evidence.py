@@ -1,7 +1,7 @@
 """What a crop and a mask say about an object, in the form that kernels read."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ _NOISE_SPAN = 3  # pixels; a sensor's noise is correlated over less than this
 _POOR_DEPTH_SHARE = 0.5  # of the mask; with less depth than this, the supporting plane is looked for
 _LEAST_CUT_SHARE = 0.12  # of the mask's edge, for the object to count as partly hidden
 _THIN_ERROR = 0.2  # the most that an edge may be off, as a share of the mask's greatest half width
+_EDGE_WIDTH = 3.0  # pixels in which a sensor mixes the depths on both sides of an edge
 _WIDER = 2.0  # how many times wider than the crop
 _RESTING = 0.25  # of its size; an object whose lowest seen point is this near a plane stands on it
 _AROUND = np.ones((9, 9), np.uint8)
@@ -77,6 +78,11 @@ class Evidence:
     outline_error: float = 1.0  # of the mask's edge, in pixels of the frame or of the crop, whichever are larger
     occluder_gap: float = OCCLUDER_GAP  # how much nearer than the model something must be to hide it
     given: bool = True  # whether the mask came with the frame; else a tracker made it, and the object may be moving
+    tightened: bool = False  # whether it was cut out of a looser mask
+
+    def without_depth(self) -> "Evidence":
+        """With the depth of the object and of its edge counted as missing. That around it stays."""
+        return replace(self, crop=replace(self.crop, distrusted=self.outside < _EDGE_WIDTH * max(self.crop.zoom, 1)))
 
     @cached_property
     def _places(self) -> Array:

@@ -1,37 +1,26 @@
 """One step of tracking: from a guess of the pose to the pose in this frame."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from novapose.geometry.arrays import Array
 from novapose.geometry.frame import Frame
+from novapose.pose.confidence import Sighting
 from novapose.pose.crop import Crop
 from novapose.pose.evidence import Evidence
+from novapose.pose.features import Origin
 from novapose.pose.palette import Palette
 from novapose.pose.prepared import Prepared
 from novapose.pose.refine import Stage
-from novapose.pose.score import plausibility
 from novapose.pose.segment import expect, explained, segment, surroundings
-from novapose.pose.tournament import MIDDLE, ROUGH, Ranking, Round, play, search
+from novapose.pose.tournament import MIDDLE, ROUGH, Round, play, search
 from novapose.pose.tuning import CROP
 
 NEAR, FAR = 0.12, 0.6  # diameters from the guess within which the object is looked for
 _LEAST_SHARE = 0.08  # of the expected silhouette that must be found
 _APPROACH = Round(4, np.inf, MIDDLE._replace(widths=(0.1, 0.08, 0.06, 0.04)))
 _SETTLE = Round(1, 0.0, Stage(768, 160, (0.04, 0.025, 0.02, 0.02), 0.0, rendered=True))
-
-
-class Sighting(NamedTuple):
-    T_cam_obj: Array
-    evidence: Evidence
-    ranking: Ranking
-    chance: float  # that this is the object
-
-    @property
-    def score(self) -> float:
-        return float(self.ranking.scores[0])
 
 
 def centre(model: Prepared, T_cam_obj: Array) -> Array:
@@ -45,11 +34,6 @@ def crop_at(model: Prepared, frame: Frame, T_cam_obj: Array, reach: float) -> Cr
     if not middle[2] > 0.1 * distance:
         return None
     return Crop.towards(frame, middle, min((0.52 + reach) * model.diameter / distance, 1.5))
-
-
-def sighting(model: Prepared, evidence: Evidence, ranking: Ranking) -> Sighting:
-    chance = plausibility(model, evidence, ranking.measures[0])
-    return Sighting(evidence.crop.T_cam_obj(ranking.poses[0], model), evidence, ranking, chance)
 
 
 def evidence_at(
@@ -83,7 +67,7 @@ def follow_near(
         return None
     poses = evidence.crop.unit_poses(np.array(guesses), model)
     history = play(model, evidence.pixels(model), poses, np.zeros(len(poses)), (_APPROACH, _SETTLE))
-    return sighting(model, evidence, history[-1])
+    return Sighting(model, evidence, history[-1], Origin.FOLLOWED)
 
 
 def follow_far(

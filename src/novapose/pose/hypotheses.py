@@ -10,7 +10,7 @@ from novapose.geometry.transforms import looking_along, rotation, rotation_angle
 from novapose.pose.prepared import Prepared
 
 _PRUNING_MARGIN = np.radians(15)  # about half the step of the grid of rotations
-_SPREAD = 0.2  # diameters; how far a typical object's points lie from its centre along each axis
+SPREAD = 0.2  # diameters; how far a typical object's points lie from its centre along each axis
 _YAWS = 36
 _SIDES = 8  # directions in the image from which an occluder may come
 
@@ -93,7 +93,7 @@ def separations(model: Prepared, poses: Array, pose: Array) -> Array:
     """About how far, in diameters, the points of each of N×3×4 poses lie from those of one pose or its symmetries."""
     if len(model.symmetry.axes) > 1:
         return np.linalg.norm(poses[:, :, 3] - pose[:, 3], axis=1)
-    differences = (poses[:, None] - pose @ model.symmetries) * (_SPREAD, _SPREAD, _SPREAD, 1)
+    differences = (poses[:, None] - pose @ model.symmetries) * (SPREAD, SPREAD, SPREAD, 1)
     return np.sqrt(np.einsum("nsij,nsij->ns", differences, differences).min(axis=1))
 
 
@@ -113,7 +113,7 @@ def _distinct(poses: Array, order: Array, gap: float, kept: Array) -> int:
             for i in range(3):
                 square += (poses[index, i, 3] - poses[other, i, 3]) ** 2
                 for j in range(3):
-                    square += (_SPREAD * (poses[index, i, j] - poses[other, i, j])) ** 2
+                    square += (SPREAD * (poses[index, i, j] - poses[other, i, j])) ** 2
             if square < gap * gap:
                 repeated = True
                 break

@@ -1,15 +1,23 @@
 """Which colours belong to a tracked object and which to its surroundings, learned as it goes."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
 from novapose.geometry.arrays import Array
+from novapose.geometry.masks import share_of
 from novapose.pose.solver import F
 
 _BINS = 16  # per channel
 _RATE = 0.25  # the share of each histogram that a new frame replaces
 _RARE = 1e-4  # a colour this rare in both histograms says nothing
 _MOST_ODDS = 4.0
+_MORE_HOLES = (
+    0.25,
+    0.55,
+)  # by how much the object's share of holes exceeds that around it, as `hollow` goes from 0 to 1
+_IN_HOLE, _OFF_HOLE = 1.0, -4.0  # log odds, for an object that is all hole
 
 
 def bins(rgb: Array) -> Array:
@@ -26,24 +34,44 @@ def _histogram(samples: Array) -> Array:
     return cv2.sepFilter2D(counts.reshape(-1, _BINS), -1, spread, np.ones(1, F)).ravel()
 
 
-class Palette:
-    """Colour histograms of the object and of what is around it. Learning gives a new palette."""
+class Pixelset(NamedTuple):
+    """Some pixels of the object, or of its surroundings."""
 
-    def __init__(self, own: Array, around: Array) -> None:
-        self._own, self._around = own, around
-        self.odds = np.log((own + F(_RARE)) / (around + F(_RARE))).clip(-_MOST_ODDS, _MOST_ODDS)
+    colours: Array  # their bins
+    holes: float = 0.0  # the share of them for which the sensor gives no depth
 
     @classmethod
-    def of(cls, own: Array, around: Array) -> "Palette":
-        """From the bins of two sets of pixels."""
-        return cls(_histogram(own), _histogram(around))
+    def of(cls, colours: Array, depth: Array, where: Array) -> "Pixelset":
+        return cls(colours[where], share_of(depth == 0, where))
 
-    def learned(self, own: Array, around: Array) -> "Palette":
+
+class Palette:
+    """Colour histograms of the object and of what is around it. Learning gives a new palette.
+
+    Attributes:
+        hollow: from 0 to 1, how clearly the object shows as a hole in depth, as black and shiny ones do.
+    """
+
+    def __init__(self, own: Array, around: Array, more_holes: float) -> None:
+        self._own, self._around, self._more_holes = own, around, more_holes
+        self.odds = np.log((own + F(_RARE)) / (around + F(_RARE))).clip(-_MOST_ODDS, _MOST_ODDS)
+        self.hollow = float(np.interp(more_holes, _MORE_HOLES, (0, 1)))
+
+    @classmethod
+    def of(cls, own: Pixelset, around: Pixelset) -> "Palette":
+        return cls(_histogram(own.colours), _histogram(around.colours), own.holes - around.holes)
+
+    def learned(self, own: Pixelset, around: Pixelset) -> "Palette":
         return Palette(
-            self._own + F(_RATE) * (_histogram(own) - self._own),
-            self._around + F(_RATE) * (_histogram(around) - self._around),
+            self._own + F(_RATE) * (_histogram(own.colours) - self._own),
+            self._around + F(_RATE) * (_histogram(around.colours) - self._around),
+            self._more_holes + _RATE * (own.holes - around.holes - self._more_holes),
         )
 
     def against(self, scene: Array) -> "Palette":
         """The object's colours against other surroundings, given as bins."""
-        return Palette(self._own, _histogram(scene))
+        return Palette(self._own, _histogram(scene), self._more_holes)
+
+    def hole_odds(self, depth: Array) -> Array:
+        """The log odds that having depth, or none, adds to each pixel."""
+        return np.where(depth == 0, F(self.hollow * _IN_HOLE), F(self.hollow * _OFF_HOLE))

@@ -13,6 +13,7 @@ from novapose.geometry.remesh import simplified
 from novapose.geometry.symmetry import Symmetry
 from novapose.geometry.transforms import looking_along, scaling, sphere_directions, transform
 from novapose.pose.appearance import appearance
+from novapose.pose.cues import Cue
 from novapose.pose.field import COLOUR, COLUMNS, NORMAL, ONE_SIDED, TRUST, Field, build_field
 from novapose.pose.orient import outward
 from novapose.pose.samples import Hull, Views, draw_views, new_canvas, new_views
@@ -44,6 +45,9 @@ class Prepared:
     coloured: bool
     symmetry: Symmetry
     floor: Array | None = None  # the plane (n, d) that an inexact model was seen to stand on
+    declared: bool = False  # whether the symmetry was stated, and so may be only approximate
+    first_pose: Array | None = None  # T_cam_obj in the view that it was built from or fitted to
+    set_aside: Cue = Cue.NONE
     memo: dict[Any, Any] = field(default_factory=dict, repr=False)  # what the search derives on first use
 
     @property
@@ -90,11 +94,15 @@ class Prepared:
             part._replace(surfels=np.where(np.arange(COLUMNS) == TRUST, F(trust), part.surfels))
             for part in (self.fine, self.coarse)
         )
-        return replace(self, fine=fine, coarse=coarse)
+        return replace(self, fine=fine, coarse=coarse, memo=_shape_only(self.memo))
 
     def scaled(self, factor: float) -> "Prepared":
         """As if the mesh had been scaled about its origin."""
         return replace(self, centre=self.centre * factor, diameter=self.diameter * factor)
+
+
+def _shape_only(memo: dict[Any, Any]) -> dict[Any, Any]:
+    return {key: value for key, value in memo.items() if key[0] == "starts"}
 
 
 class HasPrepared(Protocol):

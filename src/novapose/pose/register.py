@@ -5,12 +5,12 @@ from numpy.typing import ArrayLike
 
 from novapose.errors import InputError
 from novapose.geometry.frame import Frame
+from novapose.pose.attempts import best_attempt
+from novapose.pose.confidence import Sighting
 from novapose.pose.crop import Crop, survey
 from novapose.pose.estimate import Estimate, Status, conclude, no_pose
 from novapose.pose.evidence import Evidence
-from novapose.pose.follow import Sighting, sighting
 from novapose.pose.prepared import HasPrepared
-from novapose.pose.tournament import search
 
 _LEAST_PIXELS = 16  # of the frame, in a usable mask
 _MOST_BORDER = 0.7  # of the frame's border; a mask with more is inverted, or has no background
@@ -53,5 +53,5 @@ def register_and_sight(model: HasPrepared, frame: Frame, mask: ArrayLike) -> tup
         evidence = gather_evidence(frame, mask, prepared.diameter)
     except UnusableMask as error:
         return no_pose(prepared, Status.INVALID, str(error)), None
-    history = search(prepared, evidence)
-    return conclude(prepared, evidence, history), sighting(prepared, evidence, history[-1])
+    found = best_attempt(prepared, evidence)
+    return conclude(found), found

@@ -1,4 +1,4 @@
-"""From the measures of a hypothesis to its score, and to the chance that it shows the object at all."""
+"""From the measures of a hypothesis to its score."""
 
 import math
 
@@ -6,8 +6,6 @@ import numpy as np
 
 from novapose.geometry.arrays import Array
 from novapose.pose import compare
-from novapose.pose.evidence import Evidence
-from novapose.pose.prepared import Prepared
 
 
 def _weights(**named: float) -> Array:
@@ -32,15 +30,6 @@ _SCORE = _weights(
     SUNK=-0.4,
 )
 
-# Log odds: a logistic regression of right poses against poses fitted to other objects' masks, rounded.
-_ODDS = _weights(UNCOVERED=-8, STRAY=-4, HIDDEN=-3, OUTLINE_FIT=12, COLOUR_FIT=6, PRINT_FIT=6, HUE_SHIFT=-7)
-_DEPTH_ODDS = _weights(DEPTH_FIT=6, DEPTH_MISS=-5)
-# Somewhere in a frame there is often a patch that a part of the model fits.
-_SEARCH_ODDS = _weights(HIDDEN=-8, DEPTH_MISS=-10, STRAY=-6)
-_ODDS_BIAS, _DEPTH_BIAS = -7.5, -2.5
-_PALETTE_ODDS = 2.0  # a tracker's mask has the colours that it learned, which counts where the mesh has none
-_GUESS_ODDS = 3.0
-_TELLING_DEPTH = 0.3  # of the mask; with this much, depth counts in full
 _CLOSE_FIT = 1.64  # of depth and outline together; a scan of the object reaches it, and a generated mesh does not
 
 
@@ -60,20 +49,3 @@ def shape_fit(measures: Array) -> float:
 
 def logistic(odds: float) -> float:
     return 0.5 + 0.5 * math.tanh(odds / 2)
-
-
-def plausibility(model: Prepared, evidence: Evidence, measures: Array, *, searched: bool = False) -> float:
-    """The chance that the mask shows this object, about in this pose. A `searched` mask is one of our own finding."""
-    odds = (
-        measures @ _ODDS
-        + _ODDS_BIAS
-        + min(evidence.depth_share / _TELLING_DEPTH, 1) * (measures @ _DEPTH_ODDS + _DEPTH_BIAS)
-    )
-    odds += 0 if model.coloured or evidence.given else _PALETTE_ODDS
-    return logistic(odds + searched * measures @ _SEARCH_ODDS)
-
-
-def doubted(chance: float, measures: Array) -> float:
-    """A chance, lowered where a pose rests on guessed surface and no floor bears it out."""
-    factor = math.exp(-_GUESS_ODDS * measures[compare.GUESSED] * (1 - measures[compare.UPRIGHT]))
-    return float(chance * factor / (1 - chance + chance * factor))

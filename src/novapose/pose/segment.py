@@ -10,8 +10,9 @@ from novapose.geometry.arrays import Array
 from novapose.geometry.plane import depth_tolerance
 from novapose.geometry.raster import rasterise
 from novapose.pose.crop import Crop
+from novapose.pose.cues import Cue
 from novapose.pose.evidence import Evidence
-from novapose.pose.palette import Palette, bins
+from novapose.pose.palette import Palette, Pixelset, bins
 from novapose.pose.prepared import Prepared
 from novapose.pose.solver import F
 from novapose.pose.tuning import CROP
@@ -52,11 +53,21 @@ def _within_reach(expected: Expected, depth: Array, reach: float, diameter: floa
     return nearest > 0, ((depth + slack) * nearest > 1) & ((depth - slack) * farthest < 1) & (depth > 0)
 
 
+def _before(expected: Expected, depth: Array, reach: float) -> Array:
+    """The pixels that show something nearer than any part of the model within `reach` diameters."""
+    return (depth > 0) & (depth * cv2.dilate(expected.nearness, _square(reach * expected.pixels_per_diameter)) < 1)
+
+
 def segment(model: Prepared, crop: Crop, expected: Expected, palette: Palette, reach: float, taken: Array) -> Evidence:
     """Mask the object within `reach` diameters of where it is expected, leaving out the pixels `taken`."""
+    beside, at_depth = _within_reach(expected, crop.depth, reach, model.diameter)
+    if Cue.DEPTH in model.set_aside:
+        crop = replace(crop, distrusted=beside & ~_before(expected, crop.depth, reach))
+        at_depth &= crop.depth > 0
     depth = crop.depth
-    beside, at_depth = _within_reach(expected, depth, reach, model.diameter)
     odds = palette.odds.take(bins(crop.rgb))
+    if palette.hollow:
+        odds += palette.hole_odds(crop.sensed)
     prior = np.where(at_depth, F(_AT_DEPTH), F(_NO_DEPTH))
     around = at_depth & (expected.nearness == 0)
     if np.count_nonzero(around & (odds > -_AT_DEPTH)) > _CONFUSING * np.count_nonzero(expected.nearness):
@@ -88,12 +99,25 @@ def surroundings(crop: Crop, expected: Expected, margin: float) -> Array:
     return bins(crop.rgb[~near & (crop.depth >= 0)])
 
 
-def own_and_around(evidence: Evidence, expected: Expected, diameter: float) -> tuple[Array, Array]:
-    """Colour bins of the object and of its surroundings, once its pose is known. Its edge teaches neither."""
+def own_and_around(evidence: Evidence, expected: Expected, diameter: float) -> tuple[Pixelset, Pixelset]:
+    """Pixels of the object and of its surroundings, once its pose is known. Its edge teaches neither."""
     colours, depth = bins(evidence.crop.rgb), evidence.crop.depth
     own = explained(expected, depth, diameter).view(np.uint8)
     square = _square(0.02 * expected.pixels_per_diameter)
     inner = cv2.erode(own, square).view(bool) & ((depth > 0) | evidence.mask)
     if np.count_nonzero(inner) < 0.25 * np.count_nonzero(own):  # a thin object is all edge
         inner = own.view(bool) & evidence.mask
-    return colours[inner], colours[(cv2.dilate(own, square) == 0) & (depth >= 0)]
+    around = (cv2.dilate(own, square) == 0) & (depth >= 0)
+    return Pixelset.of(colours, evidence.crop.sensed, inner), Pixelset.of(colours, evidence.crop.sensed, around)
+
+
+def first_palette(evidence: Evidence) -> Palette:
+    colours, depth = bins(evidence.crop.rgb), evidence.crop.sensed
+    inner = evidence.outside < min(-1, np.median(evidence.outside[evidence.mask])) / 2
+    around = (evidence.outside > 2) & (depth >= 0)
+    return Palette.of(Pixelset.of(colours, depth, inner), Pixelset.of(colours, depth, around))
+
+
+def palette_of(model: Prepared, evidence: Evidence, pose: Array) -> Palette:
+    """From the pixels that a pose explains."""
+    return Palette.of(*own_and_around(evidence, expect(model, evidence.crop, pose), model.diameter))

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from novapose.geometry.arrays import Array
+from novapose.pose.compare import GUESSED, SEEN_FIT, SUNK, UPRIGHT
 from novapose.pose.evidence import Evidence, Pixels
-from novapose.pose.hypotheses import distinct, on_plane, on_points, on_silhouette, starts
+from novapose.pose.hypotheses import distinct, on_plane, on_points, on_silhouette, separations, starts
 from novapose.pose.prepared import Prepared
 from novapose.pose.refine import Stage, refine
 from novapose.pose.score import score
@@ -44,7 +45,8 @@ _DEPTH_GRID, _SILHOUETTE_GRID = (80, 12), (320, 18)  # viewpoints and rolls
 _ICP_POINTS, _ICP_WIDTHS = 32, np.array([0.15, 0.1, 0.07, 0.05, 0.04])
 _ENOUGH_DEPTH = 0.3  # of the mask, to start from its points
 _PLENTY_OF_DEPTH = 0.7  # of the mask, to start from its points alone
-_MOST_MIRRORED = 8  # discrete symmetries whose poses are all tried
+_SYMMETRIC_LEADERS, _SYMMETRIC_TURNS, _MOST_SYMMETRIC = 6, 10, 24  # hypotheses; turns about an axis; poses of each
+_WORTH_TILTING = 0.02  # the gain in depth fit, as a share of all samples
 
 
 def play(
@@ -98,12 +100,41 @@ def search(
     poses = np.concatenate([poses for poses, _ in entrants])
     ranks = np.concatenate([np.argsort(np.argsort(-scores, kind="stable")) for _, scores in entrants])
     history = play(model, pixels, poses, -ranks.astype(float), rounds[:2], effort)
-    poses, scores = history[-1].poses, history[-1].scores
-    if 0 < len(model.symmetry.discrete) < _MOST_MIRRORED and near is None:
-        # A declared symmetry may be only approximate, and pruning has tried just one of its poses.
-        poses = np.concatenate([poses, poses[0] @ model.symmetry.discrete])
-        scores = np.append(scores, np.full(len(model.symmetry.discrete), scores[0]))
-    return history + play(model, pixels, poses, scores, rounds[2:], effort)
+    if len(rounds) <= 2:
+        return history
+    if model.declared and model.symmetry:
+        history[-1] = _best_symmetric(model, pixels, history[-1])
+    history += play(model, pixels, history[-1].poses, history[-1].scores, rounds[2:], effort)
+    return [*history[:-1], _released(model, pixels, history[-1])] if pixels[0].floor.any() else history
+
+
+def _best_symmetric(model: Prepared, pixels: tuple[Pixels, Pixels], ranking: Ranking) -> Ranking:
+    """A declared symmetry may be only approximate, and pruning has tried just one of each set of its poses."""
+    leaders: list[int] = []
+    left = np.arange(len(ranking.poses))
+    while len(left) and len(leaders) < _SYMMETRIC_LEADERS:
+        leaders.append(left[0])
+        left = left[separations(model, ranking.poses[left], ranking.poses[left[0]]) > 2 * _SAME]
+    turns = model.symmetry.transforms(_SYMMETRIC_TURNS)[:_MOST_SYMMETRIC]
+    rounds = [Round(len(turns), np.inf, MIDDLE)]
+    tried = [play(model, pixels, ranking.poses[at] @ turns, np.zeros(len(turns)), rounds)[0] for at in leaders]
+    rows = [Ranking(*(part[:1] for part in found)) for found in tried] + [Ranking(*(part[left] for part in ranking))]
+    joined = Ranking(*map(np.concatenate, zip(*rows, strict=True)))
+    return Ranking(*(part[np.argsort(-joined.scores, kind="stable")] for part in joined))
+
+
+def _released(model: Prepared, pixels: tuple[Pixels, Pixels], ranking: Ranking) -> Ranking:
+    """Standing upright only proposes a pose. The winner tilts if its measured surface then fits clearly better."""
+    sharp, soft = (part._replace(plane=0 * part.plane, floor=0 * part.floor) for part in pixels)
+    free = play(model, (sharp, soft), ranking.poses[:1], np.zeros(1), ROUNDS[1:])[-1]
+    held, measures = ranking.measures[0], free.measures[0]
+    measures[[UPRIGHT, SUNK]] = held[[UPRIGHT, SUNK]]
+    if (measures[SEEN_FIT] - held[SEEN_FIT]) * (1 - measures[GUESSED]) < _WORTH_TILTING or score(measures) < score(
+        held
+    ):
+        return ranking
+    free = free._replace(scores=score(free.measures))
+    return Ranking(*(np.concatenate([new, old[1:]]) for new, old in zip(free, ranking, strict=True)))
 
 
 def _within_reach(model: Prepared, poses: Array, near: Array | None) -> Array:

@@ -1,7 +1,8 @@
 """Following one object through a video."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,48 +10,50 @@ from numpy.typing import ArrayLike
 from novapose.errors import InputError
 from novapose.geometry.arrays import Array
 from novapose.geometry.frame import Frame
-from novapose.geometry.transforms import checked_pose, rotation_angle
-from novapose.pose.compare import HIDDEN
-from novapose.pose.detect import detect, is_among, thinned
-from novapose.pose.estimate import Estimate, Status, conclude, lead_of, no_pose, tie
+from novapose.geometry.transforms import checked_pose
+from novapose.pose.attempts import best_attempt
+from novapose.pose.competitors import contest, nearby_margins, score_margins
+from novapose.pose.confidence import Sighting
+from novapose.pose.cues import Cue, absent_from
+from novapose.pose.detect import thinned
+from novapose.pose.estimate import Estimate, Status, conclude, is_hopeless, no_pose
 from novapose.pose.evidence import Evidence
-from novapose.pose.follow import FAR, NEAR, Sighting, centre, crop_at, follow_far, follow_near, palette_at
+from novapose.pose.features import Origin
+from novapose.pose.follow import FAR, NEAR, crop_at, evidence_at, follow_near, palette_at
 from novapose.pose.motion import Motion
-from novapose.pose.palette import Palette, bins
 from novapose.pose.prepared import HasPrepared, Prepared
+from novapose.pose.reacquire import Memory, distance, locate
+from novapose.pose.recolour import setting_aside
 from novapose.pose.register import UnusableMask, gather_evidence
-from novapose.pose.rivals import lead_nearby, reviewed
-from novapose.pose.score import plausibility
-from novapose.pose.segment import expect, explained, own_and_around
-from novapose.pose.stillness import Rest
-from novapose.pose.tournament import judge, search
+from novapose.pose.segment import expect, explained, first_palette
+from novapose.pose.smoothing import smoothed
+from novapose.pose.tournament import judge
 
-_FOUND = 0.3  # the least chance at which a followed object counts as there
-_FOUND_AGAIN = 0.65  # the same for one found anew, anywhere in the frame
-_SURE = 0.9  # from this chance on, a frame teaches the tracker
-_MOST_HIDDEN = 0.8  # of the object; with less of it in view its pose is a guess
-_USUAL_DROP = 0.25  # a score this far under the usual one sends the tracker looking further
-_DEPTH_KEPT = 0.35  # of its usual share of pixels with depth, for what is found anew
-_SLOW = 0.04  # diameters a frame; an object that moved less may have come to rest
-_LESSON_FRAMES = 3  # while all goes well, only one in so many frames teaches the palette
-_USUAL_RATE = 0.2
-_CLEAR = 1.5  # ties; a pose with a smaller lead is in doubt
-_REVIEW_FRAMES = 3  # while it is, all poses are searched in one of so many frames
+_CLEAR = 0.06  # of score: a smaller margin does not tell two poses apart
+_REVIEW_FRAMES = 3  # while in doubt, all poses are searched in one of so many frames
+_REVIEW_REACH = 0.3  # diameters around the followed pose in which a part may show that it does not explain
+
+
+class State(Enum):
+    """CLEAR → IN_DOUBT   when a frame cannot tell the pose from its neighbours, or the object jumps
+    IN_DOUBT → CLEAR   when a search of all poses is confident of the followed one, or of a better one
+    any → LOST         when the object is not found
+    LOST → IN_DOUBT    when it is found again; all poses are then searched at once
+    """
+
+    CLEAR = auto()
+    IN_DOUBT = auto()
+    LOST = auto()
 
 
 @dataclass
 class _Track:
-    motion: Motion
-    palette: Palette
-    last_seen: tuple[Callable[[], Frame], Array]  # a small copy of the last frame with a pose, and that pose
-    depth_share: float
-    lead: float  # of its pose over the others that it might have
-    rest: Rest | None = None
-    usual_score: float | None = None
-    untaught: int = _LESSON_FRAMES  # frames since the palette last learned
-    unreviewed: int = 0  # frames since all poses were searched
-    twins: list[Motion] | None = field(default=None)  # other instances, followed while this one is in doubt
-    lost: bool = False
+    state: State
+    set_aside: Cue
+    memory: Memory
+    shown: Motion  # the smoothed pose
+    ceiling: float  # in doubt: the probability that the last search of all poses gave
+    unreviewed: int = 0  # frames since that search
 
 
 class Tracker:
@@ -77,185 +80,120 @@ class Tracker:
         model, self._started, self.sighting = self.model.prepared, True, None
         try:
             evidence = (
-                gather_evidence(frame, mask, model.diameter)
-                if mask is not None
-                else drawn_evidence(model, frame, known)
+                evidence_of(model, frame, known) if mask is None else gather_evidence(frame, mask, model.diameter)
             )
         except UnusableMask as error:
             return no_pose(model, Status.INVALID, str(error))
-        history = search(model, evidence) if known is None else [judge(model, evidence, known)]
-        lead = lead_of(model, history, history[-1].poses[0])
-        estimate = conclude(model, evidence, history, lead)
-        if estimate.T_cam_obj is not None:
-            motion = Motion(estimate.T_cam_obj, model.centre, frame.T_world_cam, frame.timestamp)
-            last_seen, rest = (thinned(frame), estimate.T_cam_obj), _rest(model, evidence, estimate, lead)
-            self._track = _Track(motion, first_palette(evidence), last_seen, evidence.depth_share, lead, rest)
-        return _handed_out(estimate)
+        if known is None or _was_fitted(model, known):
+            found = best_attempt(model, evidence)
+            clear = found.confidence >= 0.5
+        else:
+            found = best_attempt(model, evidence, partial(judged, T_cam_obj=known))
+            clear = found.margins.near >= _CLEAR
+            found = found if clear else _reviewed(found, found.evidence)[0]
+        if not is_hopeless(found):
+            self.sighting = found
+            motion = Motion(found.T_cam_obj, model.centre, frame.T_world_cam, frame.timestamp)
+            last_seen = thinned(frame), found.T_cam_obj
+            memory = Memory(motion, first_palette(found.evidence), last_seen, found.evidence.depth_share)
+            state = State.CLEAR if clear or found.confidence >= 0.5 else State.IN_DOUBT
+            self._track = _Track(state, found.model.set_aside, memory, motion, found.probability)
+        return conclude(found)
 
     def update(self, frame: Frame) -> Estimate:
         """The pose in the next frame."""
         if not self._started:
             raise InputError("call Tracker.start before Tracker.update")
-        model, track, self.sighting = self.model.prepared, self._track, None
+        track, self.sighting = self._track, None
         if track is None:
-            return no_pose(model, Status.LOST, "the object has not been found yet; start again with a mask")
-        rest, track.motion = track.rest, track.motion.seen_from(frame)
-        if rest is not None and rest.model is model and rest.estimate.T_cam_obj is not None and rest.holds_in(frame):
-            track.motion = track.motion.moved_to(rest.estimate.T_cam_obj, frame)
-            return _handed_out(rest.estimate)
-        found, track.rest = _find(model, frame, track), None
-        if found is None:
-            track.motion, track.lost = track.motion.stopped(), True
+            return no_pose(
+                self.model.prepared, Status.LOST, "the object has not been found yet; start again with a mask"
+            )
+        model, memory = setting_aside(self.model.prepared, track.set_aside), track.memory
+        memory.motion, track.shown = memory.motion.seen_from(frame), track.shown.seen_from(frame)
+        followed = locate(model, frame, memory, lost=track.state is State.LOST)
+        if followed is None:
+            memory.motion, track.state = memory.motion.stopped(), State.LOST
             return no_pose(model, Status.LOST, "the object is out of view, hidden, or not recognised")
-        followed, found = found, _checked(model, track, found)
-        T_cam_obj = model.object_symmetry.nearest(found.T_cam_obj, track.motion.T_cam_obj)
-        step, track.motion = (
-            _distance(model, T_cam_obj, track.motion.T_cam_obj),
-            track.motion.moved_to(T_cam_obj, frame),
-        )
-        if track.lost or step > FAR or found is not followed:
-            track.motion, track.lost = track.motion.stopped(), False
-            track.palette = palette_at(model, frame, track.palette, T_cam_obj)
-        track.last_seen = thinned(frame), T_cam_obj
-        if found.chance >= _SURE:
-            _learn(model, track, found, step)
-        self.sighting = found._replace(T_cam_obj=T_cam_obj)
-        poses = found.evidence.crop.unit_poses(T_cam_obj[None], model)
-        estimate = conclude(model, found.evidence, [found.ranking._replace(poses=poses)], track.lead)
-        track.rest = _rest(model, found.evidence, estimate, track.lead) if step < _SLOW else None
-        return _handed_out(estimate)
+        if track.state is State.IN_DOUBT and track.unreviewed == 0 and track.set_aside:
+            followed = _with_cues_back(self.model.prepared, followed, memory)
+            track.set_aside = followed.model.set_aside
+        found = self.sighting = _checked(track, followed)
+        T_cam_obj = model.object_symmetry.nearest(found.T_cam_obj, track.shown.T_cam_obj)
+        step = distance(model, T_cam_obj, memory.motion.T_cam_obj)
+        memory.motion = memory.motion.moved_to(T_cam_obj, frame)
+        if followed.origin is Origin.SEARCHED or step > FAR or found.ranking is not followed.ranking:
+            memory.motion = memory.motion.stopped()
+            memory.palette = palette_at(model, frame, memory.palette, T_cam_obj)
+        memory.last_seen = thinned(frame), T_cam_obj
+        memory.learn(found, step)
+        track.shown = replace(track.shown, T_cam_obj=smoothed(found, T_cam_obj, track.shown.T_cam_obj))
+        return conclude(found, track.shown.T_cam_obj)
 
 
-def _rest(model: Prepared, evidence: Evidence, estimate: Estimate, lead: float) -> Rest | None:
-    """A pose in doubt is not held: the object could turn with no change in its pixels."""
-    return Rest(model, evidence, estimate) if estimate.status == Status.OK and lead >= _CLEAR * tie(model) else None
+def _was_fitted(model: Prepared, T_cam_obj: Array) -> bool:
+    """Whether a pose is only the one at which a mesh was fitted. That of a built model defines its frame."""
+    return not model.guessed and model.first_pose is not None and np.allclose(model.first_pose, T_cam_obj)
 
 
-def _handed_out(estimate: Estimate) -> Estimate:
-    """A copy, which the caller may change."""
-    T_cam_obj, covariance = (
-        None if part is None else part.copy() for part in (estimate.T_cam_obj, estimate.covariance)
-    )
-    return replace(estimate, T_cam_obj=T_cam_obj, covariance=covariance)
+def judged(model: Prepared, evidence: Evidence, T_cam_obj: Array) -> Sighting:
+    """A pose that something else vouches for, as it is."""
+    found = Sighting(model, evidence, judge(model, evidence, T_cam_obj), Origin.FOLLOWED)
+    return found.against(nearby_margins(found))
 
 
-def _checked(model: Prepared, track: _Track, found: Sighting) -> Sighting:
-    """A pose that was once clear stays so while each frame tells it from its neighbours. Else all are searched."""
-    clear = _CLEAR * tie(model)
-    if track.lead >= clear and not track.lost:
-        track.lead, track.unreviewed = np.inf if model.guessed else lead_nearby(model, found), _REVIEW_FRAMES
-        if track.lead >= clear:
-            return found
-    track.unreviewed += 1
-    if track.unreviewed >= _REVIEW_FRAMES or track.lost:
-        twins = [twin.T_cam_obj for twin in track.twins or ()]
-        (found, track.lead), track.unreviewed = reviewed(model, found, track.palette, twins), 0
-    return found
+def _with_cues_back(model: Prepared, found: Sighting, memory: Memory) -> Sighting:
+    """A cue that the first frame spoke against is trusted again once the fit is likelier with it."""
+    frame = found.evidence.crop.frame
+    whole = setting_aside(model, absent_from(frame))
+    if whole.set_aside == found.model.set_aside:
+        return found
+    again = follow_near(whole, frame, memory.palette, [found.T_cam_obj])
+    return again if again is not None and found.origin is again.origin and again.chance > found.chance else found
 
 
-def first_palette(evidence: Evidence) -> Palette:
-    colours = bins(evidence.crop.rgb)
-    inner = evidence.outside < min(-1, np.median(evidence.outside[evidence.mask])) / 2
-    return Palette.of(colours[inner], colours[(evidence.outside > 2) & (evidence.crop.depth >= 0)])
+def _checked(track: _Track, found: Sighting) -> Sighting:
+    """Take the transitions of `State` for a frame in which the object was found."""
+    found, track.unreviewed = found.against(nearby_margins(found)), track.unreviewed + 1
+    if found.origin is Origin.SEARCHED or (track.state is State.CLEAR and found.margins.near < _CLEAR):
+        track.state, track.unreviewed = State.IN_DOUBT, _REVIEW_FRAMES
+    if track.state is State.IN_DOUBT and track.unreviewed >= _REVIEW_FRAMES:
+        found, track.unreviewed = _review(found, track.memory), 0
+        track.state, track.ceiling = State.CLEAR if found.confidence >= 0.5 else State.IN_DOUBT, found.probability
+    return found if track.state is State.CLEAR else found.at_most(track.ceiling)
 
 
-def drawn_evidence(model: Prepared, frame: Frame, T_cam_obj: Array | None) -> Evidence:
-    """The mask that a known pose implies."""
+def _review(found: Sighting, memory: Memory) -> Sighting:
+    """Search all poses. The followed one stays unless another is clearly better."""
+    model, frame = found.model, found.evidence.crop.frame
+    twins = [twin.T_cam_obj for twin in memory.twins or ()]
+    evidence = evidence_at(model, frame, memory.palette, found.T_cam_obj, _REVIEW_REACH, twins) or found.evidence
+    own, best = _reviewed(found, evidence)
+    # A guess never outvotes continuous motion: it must be confident of itself.
+    if own.margins.near < -_CLEAR and (not model.guessed or best.confidence >= 0.5):
+        better = follow_near(model, frame, memory.palette, [best.T_cam_obj], twins)
+        if better is not None and better.score > found.score:
+            return better.at_most(best.probability)
+    return own
+
+
+def _reviewed(found: Sighting, evidence: Evidence) -> tuple[Sighting, Sighting]:
+    """The pose, trusted no more than a registration in this frame would trust it; and the best of that search."""
+    model = found.model
+    history = contest(model, evidence, found.T_cam_obj)
+    margins = score_margins(model, history, evidence.crop.unit_poses(found.T_cam_obj, model))
+    alone = replace(found, origin=Origin.MASK, margins=min(margins, found.margins))
+    best = Sighting(model, evidence, history[-1], Origin.MASK, score_margins(model, history, history[-1].poses[0]))
+    return alone, best
+
+
+def evidence_of(model: Prepared, frame: Frame, T_cam_obj: Array | None) -> Evidence:
+    """A mask around a known pose. The pose only teaches the colours, so that it does not draw its own witness."""
     assert T_cam_obj is not None
-    crop = crop_at(model, frame, T_cam_obj, NEAR)
-    if crop is not None:
-        mask = explained(expect(model, crop, crop.unit_poses(T_cam_obj, model)), crop.depth, model.diameter)
-        if (evidence := Evidence(crop, mask)).area >= 16:
+    if (crop := crop_at(model, frame, T_cam_obj, NEAR)) is not None:
+        drawn = Evidence(
+            crop, explained(expect(model, crop, crop.unit_poses(T_cam_obj, model)), crop.depth, model.diameter)
+        )
+        if drawn.area >= 16 and (evidence := evidence_at(model, frame, first_palette(drawn), T_cam_obj, NEAR, ())):
             return evidence
     raise UnusableMask("the frame does not show the object at T_cam_obj; give the pose in metres, in OpenCV's axes")
-
-
-def _learn(model: Prepared, track: _Track, found: Sighting, step: float) -> None:
-    usual = found.score if track.usual_score is None else track.usual_score
-    track.usual_score = usual + _USUAL_RATE * (found.score - usual)
-    track.depth_share += _USUAL_RATE * (found.evidence.depth_share - track.depth_share)
-    track.untaught += 1
-    if track.untaught >= _LESSON_FRAMES or step > NEAR or found.score < usual - _USUAL_DROP / 3:
-        expected = expect(model, found.evidence.crop, found.ranking.poses[0])
-        track.palette, track.untaught = (
-            track.palette.learned(*own_and_around(found.evidence, expected, model.diameter)),
-            0,
-        )
-
-
-def _find(model: Prepared, frame: Frame, track: _Track) -> Sighting | None:
-    """Look near the prediction; if that does not convince, further; and then everywhere."""
-    motion, palette = track.motion, track.palette
-    guess, usual = motion.predicted(frame), track.usual_score
-    least_depth = 0.0 if frame.depth is None else _DEPTH_KEPT * track.depth_share
-
-    def there(found: Sighting | None, twins: Sequence[Array], *, anew: bool = False) -> list[Sighting]:
-        if found is None or is_among(model, found.T_cam_obj, twins):
-            return []
-        measures, depth_share = found.ranking.measures[0], found.evidence.depth_share
-        if anew or track.lost:
-            chance = plausibility(model, found.evidence, measures, searched=True)
-            return [found] if chance >= _FOUND_AGAIN and depth_share >= least_depth else []
-        return [found] if found.chance >= _FOUND and measures[HIDDEN] <= _MOST_HIDDEN else []
-
-    def near(palette: Palette, twins: Sequence[Array]) -> list[Sighting]:
-        found = follow_near(model, frame, palette, [guess, motion.T_cam_obj], twins)
-        if found and found.chance >= _FOUND and _distance(model, found.T_cam_obj, guess) > NEAR / 2:
-            found = follow_near(model, frame, palette, [found.T_cam_obj], twins)  # the mask may have missed a part
-        return there(found, twins)
-
-    def convincing(found: Sequence[Sighting]) -> bool:
-        return any(f.chance >= _SURE and (usual is None or f.score > usual - _USUAL_DROP) for f in found)
-
-    twins = _follow_twins(model, frame, track) if track.twins else []
-    found = near(palette, twins)
-    if not convincing(found):  # the background may be a new one
-        palette = palette_at(model, frame, palette, found[0].T_cam_obj if found else guess)
-        if convincing(again := near(palette, twins)):
-            track.palette, found = palette, []
-        found += again
-    if convincing(found):
-        track.twins = None
-        return found[0]
-    if track.twins is None:
-        track.twins = _find_twins(model, track)
-        twins = _follow_twins(model, frame, track)
-        found = [f for f in found if there(f, twins)]
-    far = follow_far(model, frame, track.palette, guess, twins)
-    found += there(far, twins, anew=far is not None and _distance(model, far.T_cam_obj, guess) > FAR)
-    if not any(f.chance >= _FOUND_AGAIN for f in found):
-        for candidate in detect(model, frame, track.palette, twins, least_depth):
-            found += there(candidate, twins, anew=True)
-
-    def merit(candidate: Sighting) -> float:
-        """Of poses that fit about as well, the one that needs the least motion."""
-        nearest = model.object_symmetry.nearest(candidate.T_cam_obj, guess)
-        return candidate.score - 0.1 * min(_distance(model, nearest, guess), 2 * FAR)
-
-    return max(found, key=merit, default=None)
-
-
-def _distance(model: Prepared, T_a: Array, T_b: Array) -> float:
-    """About how far the object's points are apart, in diameters."""
-    shift = np.linalg.norm(centre(model, T_a) - centre(model, T_b)) / model.diameter
-    return float(shift + 0.3 * rotation_angle(T_a, T_b))
-
-
-def _find_twins(model: Prepared, track: _Track) -> list[Motion]:
-    """Whatever else looked like the object when it was last seen is not the object."""
-    frame, T_cam_obj = track.last_seen[0](), track.last_seen[1]
-    found = detect(model, frame, track.palette, [T_cam_obj], _DEPTH_KEPT * track.depth_share)
-    return [Motion(f.T_cam_obj, model.centre, frame.T_world_cam, frame.timestamp) for f in found if f.chance > _FOUND]
-
-
-def _follow_twins(model: Prepared, frame: Frame, track: _Track) -> list[Array]:
-    """Their poses in this frame. One that cannot be seen is taken to be where it was."""
-    moved = []
-    for twin in track.twins or ():
-        twin = twin.seen_from(frame)
-        found = follow_near(model, frame, track.palette, [twin.predicted(frame), twin.T_cam_obj])
-        if found is None or found.chance < _SURE:
-            found = follow_far(model, frame, track.palette, twin.predicted(frame))
-        moved.append(twin.moved_to(found.T_cam_obj, frame) if found and found.chance > _FOUND else twin.stopped())
-    track.twins = moved
-    return [twin.T_cam_obj for twin in moved]

@@ -1,0 +1,121 @@
+"""What `ok` is worth: on real recordings, for absent and mirrored models, and against the covariance."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.stats import chi2
+
+from benchmarks.common import DATA, Case, Rows, cases, data, ms, share, sticks, timed, true_model
+from novapose import Estimate, InputError, Model, register
+from novapose.geometry.arrays import Array
+from novapose.geometry.transforms import scaling
+from novapose.jobs.dataset_models import Anchored, ModelSource, meshes_in
+from novapose.jobs.options import ModelOptions
+
+_REGION = chi2.ppf(0.95, 6)
+
+
+class Work(NamedTuple):
+    """A data set, and what its models are made from."""
+
+    data: str
+    depth: bool = True
+    meshes: str | None = None  # a folder of meshes to repair
+    references: tuple[str, ...] = ()  # splits with one view of each object
+
+
+WORKS = {
+    "ape": Work("wild/ape"),
+    "ape, no depth": Work("wild/ape", depth=False),
+    "ape, five references": Work("wild/ape", references=tuple(f"reference{n}" for n in range(1, 6))),
+    "canister": Work("wild/canister"),
+    "canister, no depth": Work("wild/canister", depth=False),
+    "tray": Work("wild/tray"),
+    "real": Work("real"),
+    "clutter, rough meshes": Work("clutter", meshes="rough", references=("reference",)),
+    "clutter": Work("clutter"),
+    "bins": Work("bins"),
+}
+
+
+class Judged(NamedTuple):
+    estimate: Estimate
+    right: bool
+    covered: bool | None  # whether a right pose's error lies in the covariance's 95% region
+    seconds: float
+
+
+def trials(work: Work) -> Iterator[tuple[Anchored, Case]]:
+    chosen = data(work.data)
+    meshes = None if work.meshes is None else meshes_in(DATA / work.data / work.meshes, chosen)
+    for split in work.references or [None]:
+        source = ModelSource(chosen, ModelOptions(), meshes, split and data(work.data, split))
+        models: dict[int, Anchored] = {}
+        for case in filter(lambda case: source.covers(case.object), cases(work.data)):
+            if case.object not in models:
+                models[case.object] = source.model(case.object)
+            yield models[case.object], case if work.depth else case._replace(frame=replace(case.frame, depth=None))
+
+
+def judged(work: Work, anchored: Anchored, case: Case, estimate: Estimate, seconds: float = 0.0) -> Judged:
+    """Right is a mean point error under a tenth of the diameter, at the best declared symmetry."""
+    if estimate.T_cam_obj is None:
+        return Judged(estimate, False, None, seconds)
+    stick, T_found = sticks(work.data)[case.object], estimate.T_cam_obj @ anchored.T_obj_data
+    truth = stick.symmetry.nearest(case.truth, T_found)
+    right = stick.add(T_found, truth) < 0.1 * stick.diameter
+    covered = _is_covered(estimate, truth @ np.linalg.inv(anchored.T_obj_data)) if right else None
+    return Judged(estimate, right, covered, seconds)
+
+
+def _is_covered(estimate: Estimate, truth: Array) -> bool:
+    T_found = estimate.T_cam_obj
+    error = np.append(T_found[:3, 3] - truth[:3, 3], cv2.Rodrigues(T_found[:3, :3] @ truth[:3, :3].T)[0])
+    return bool(error @ np.linalg.solve(estimate.covariance, error) < _REGION)
+
+
+def results(work: Work) -> list[Judged]:
+    return [judged(work, a, case, *timed(register, a.model, case.frame, case.mask)) for a, case in trials(work)]
+
+
+def summary(found: list[Judged]) -> dict[str, object]:
+    return {
+        "right": share(one.right for one in found),
+        "right when ok": share(one.right for one in found if one.estimate.status == "ok"),
+        "ok when right": share(one.estimate.status == "ok" for one in found if one.right),
+        "in the 95% region": share(one.covered for one in found if one.right),
+        "ms": ms(one.seconds for one in found),
+    }
+
+
+def _impostors(name: str) -> Rows:
+    """Each mask with the model of another object, and with its own model's mirror image."""
+    rng, targets = np.random.default_rng(0), list(cases(name))
+    numbers = sorted({case.object for case in targets})
+    others = [true_model(name, rng.choice([n for n in numbers if n != case.object])) for case in targets]
+    mirrors = {n: Model(true_model(name, n).mesh.transformed(scaling((1, -1, 1)))) for n in numbers}
+    for kind, models in (("another object's", others), ("the mirrored", [mirrors[case.object] for case in targets])):
+        found = [register(model, case.frame, case.mask) for model, case in zip(models, targets, strict=True)]
+        yield {"work": f"{name}, {kind} model", "ok": share(estimate.status == "ok" for estimate in found)}
+
+
+def is_kept(name: str, case: Case) -> bool:
+    """Whether the true mesh, in millimetres but with no units stated, is used exactly as it is."""
+    mesh = true_model(name, case.object).mesh
+    try:
+        model = Model.from_mesh(mesh.transformed(scaling(1000)), frame=case.frame, mask=case.mask)
+    except InputError:
+        return False
+    return model.source == "exact" and bool(np.isclose(model.diameter, mesh.diameter))
+
+
+def rows() -> Rows:
+    for name, work in WORKS.items():
+        yield {"work": name} | summary(results(work))
+    for name in ("clutter", "bins", "real"):
+        yield from _impostors(name)
+    for name in ("real", "wild/ape", "wild/tray", "wild/canister"):
+        yield {"work": f"{name}, no units", "kept": share(is_kept(name, case) for case in cases(name))}

@@ -1,0 +1,45 @@
+"""Samples from the tracker itself, on hand-held videos."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from calibration import models, spoiling
+from calibration.samples import Sample, Target, sample
+from calibration.spoiling import View
+from novapose import LearningTracker, Model, Tracker
+from novapose.geometry.render import render
+from novapose.geometry.transforms import invert
+from novapose.io.layouts import read_dataset
+from novapose.io.meshes import read_mesh
+
+RUNS = ("true", "bare", "grey", "no depth on it", "no depth", "no mesh", "no mesh, fast")
+
+
+def samples(folder: Path, run: str, seed: int) -> Iterator[Sample]:
+    mesh, rng = read_mesh(folder / "true_mesh" / "mesh.glb"), np.random.default_rng(seed)
+    tracker = target = None
+    for shot in read_dataset(folder).shots[:: 1 if run == "no mesh" else 2]:
+        frame, truth = shot.frame(), shot.instances[0].truth()
+        view = View(frame, render(mesh, truth, frame.K, frame.shape).mask, truth)
+        view = spoiling.real_depth(view, np.random.default_rng(seed)) if seed % 2 else view
+        spoil = {
+            "grey": spoiling.grey_camera,
+            "no depth": spoiling.no_depth,
+            "no depth on it": spoiling.no_depth_on_object,
+        }
+        frame = (spoil[run](view, rng) if run in spoil else view).frame
+        if tracker is None:
+            mask = shot.instances[0].read_mask(frame)
+            if run.startswith("no mesh"):
+                model = Model.from_view(frame, mask)
+                tracker, target = LearningTracker(model), Target(mesh, invert(model.T_cam_obj) @ truth)
+                tracker.start(frame, mask, T_cam_obj=model.T_cam_obj)
+            else:
+                tracker, target = Tracker(Model(models.bare(mesh) if run == "bare" else mesh)), Target(mesh, np.eye(4))
+                tracker.start(frame, mask, T_cam_obj=truth)
+            continue
+        tracker.update(frame)
+        if tracker.sighting is not None:
+            yield sample(tracker.sighting, target, truth, f"video, {run}")

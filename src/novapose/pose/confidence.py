@@ -1,0 +1,120 @@
+"""The one confidence function, for registration, tracking and detection. docs/confidence.md has the method."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from novapose.geometry.arrays import Array
+from novapose.pose.covariance import covariance_parts, error_covariance, spread
+from novapose.pose.evidence import Evidence
+from novapose.pose.features import INDEX, Origin, features, rests
+from novapose.pose.fitted import Trees, fitted
+from novapose.pose.prepared import Prepared
+from novapose.pose.score import logistic
+from novapose.pose.tournament import Ranking
+
+# The probability that a confidence of 0.5 stands for. Where a whole mesh meets depth, nearly all poses above the first
+# are far above it. Other work has many close to its limit, which must be higher for 98% of them to be right.
+_OK_MEASURED, _OK_INFERRED = 0.85, 0.92
+# Depth that contradicts a silhouette shows a clear object or a wrong calibration. Only a table tells which.
+_OK_ADRIFT = 0.999
+_ENOUGH_DEPTH = 0.3  # of the mask
+_SCORE_NOISE = 0.02  # by about so much the scores of two equally good poses differ
+MOST_MARGIN = 0.6  # of score; a hypothesis that is further behind is no competitor
+
+
+class Margins(NamedTuple):
+    """By how much a pose's score leads that of the best competing hypothesis."""
+
+    near: float = MOST_MARGIN  # of any that would be a wrong pose
+    far: float = MOST_MARGIN  # of those that are turned or moved quite otherwise
+
+
+def ok_probability(features: Array) -> Array:
+    """Leading axes broadcast."""
+    measured = (features[..., INDEX["incomplete"]] == 0) & (features[..., INDEX["depth_share"]] >= _ENOUGH_DEPTH)
+    adrift = (features[..., INDEX["depth_aside"]] == 1) & ~rests(features)
+    return np.select([adrift, measured], [_OK_ADRIFT, _OK_MEASURED], _OK_INFERRED)
+
+
+def pose_inputs(features: Array, margins: Margins, covariance: Array) -> Array:
+    return np.concatenate([features, margins, [spread(covariance)]])
+
+
+def right_pose(trees: Trees, inputs: Array) -> float:
+    """From `pose_inputs`. However well a pose fits, it is no likelier than a competitor that fits as well."""
+    near_margin = inputs[len(INDEX)]
+    return logistic(min(trees.log_odds(inputs), near_margin / _SCORE_NOISE))
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """The best pose of a ranking, with what it rests on and how far to trust it."""
+
+    model: Prepared  # in the colours that were compared
+    evidence: Evidence
+    ranking: Ranking
+    origin: Origin
+    margins: Margins = Margins()  # noqa: RUF009 (immutable)
+    ceiling: float = 1.0  # of the probability, from what earlier frames left open
+
+    @property
+    def pose(self) -> Array:
+        """3×4, as the engine holds it."""
+        return self.ranking.poses[0]
+
+    @cached_property
+    def T_cam_obj(self) -> Array:
+        return self.evidence.crop.T_cam_obj(self.pose, self.model)
+
+    @property
+    def score(self) -> float:
+        return float(self.ranking.scores[0])
+
+    @cached_property
+    def features(self) -> Array:
+        return features(self.model, self.evidence, self.ranking, self.origin)
+
+    def __getitem__(self, feature: str) -> float:
+        return float(self.features[INDEX[feature]])
+
+    @cached_property
+    def chance(self) -> float:
+        """That this is the object, in a pose that looks like this one."""
+        return logistic(fitted().fit.log_odds(self.features))
+
+    @cached_property
+    def covariance_parts(self) -> Array:
+        return covariance_parts(self.model, self.pose, self.ranking.information[0], self.features)
+
+    @cached_property
+    def covariance(self) -> Array:
+        return error_covariance(self.covariance_parts, self.features)
+
+    @cached_property
+    def probability(self) -> float:
+        """That the pose is within a tenth of the diameter of the true one, up to the model's symmetry."""
+        right = right_pose(fitted().pose, pose_inputs(self.features, self.margins, self.covariance))
+        return min(self.chance * right, self.ceiling)
+
+    @property
+    def confidence(self) -> float:
+        """The probability, with its odds divided by those of `ok_probability`."""
+        limit = float(ok_probability(self.features))
+        right, wrong = self.probability * (1 - limit), (1 - self.probability) * limit
+        return right / (right + wrong)
+
+    def against(self, margins: Margins) -> "Sighting":
+        """The same pose with these competitors."""
+        return self._with(margins=margins)
+
+    def at_most(self, probability: float) -> "Sighting":
+        return self._with(ceiling=probability)
+
+    def _with(self, **changes: Any) -> "Sighting":
+        """Keeps what was worked out of the fit, which is costly."""
+        other = replace(self, **changes)
+        vars(other).update({name: value for name, value in vars(self).items() if name not in (*changes, "probability")})
+        return other

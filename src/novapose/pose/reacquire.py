@@ -1,0 +1,133 @@
+"""Where a tracked object is in a new frame: near its prediction, further off, or anywhere."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from novapose.geometry.arrays import Array
+from novapose.geometry.frame import Frame
+from novapose.geometry.transforms import rotation_angle
+from novapose.pose.confidence import Sighting
+from novapose.pose.detect import detect, is_among
+from novapose.pose.features import Origin
+from novapose.pose.follow import FAR, NEAR, centre, follow_far, follow_near, palette_at
+from novapose.pose.motion import Motion
+from novapose.pose.palette import Palette
+from novapose.pose.prepared import Prepared
+from novapose.pose.segment import expect, own_and_around
+
+_FOUND = 0.3  # the least chance at which a followed object counts as there
+_HELD, _DEPTH_AGREES = 0.08, 0.6  # the same, if so much of it fits the depth; its own mask may have spilled over
+_FOUND_AGAIN = 0.65  # the same for one found anew, anywhere in the frame
+_SURE = 0.9  # from this chance on, a frame teaches the tracker
+_MOST_HIDDEN = 0.8  # of the object; with less of it in view its pose is a guess
+_USUAL_DROP = 0.25  # a score this far under the usual one sends the tracker looking further
+_DEPTH_KEPT = 0.35  # of its usual share of pixels with depth, for what is found anew
+_LESSON_FRAMES = 3  # while all goes well, only one in so many frames teaches the palette
+_USUAL_RATE = 0.2
+
+
+@dataclass
+class Memory:
+    """What a tracker has learned of how its object moves and looks."""
+
+    motion: Motion
+    palette: Palette
+    last_seen: tuple[Callable[[], Frame], Array]  # a small copy of the last frame with a pose, and that pose
+    depth_share: float
+    usual_score: float | None = None
+    untaught: int = _LESSON_FRAMES  # frames since the palette last learned
+    twins: list[Motion] | None = None  # other instances, followed while this one is in doubt
+
+    def learn(self, found: Sighting, step: float) -> None:
+        """From a pose that is so many diameters from the last."""
+        if found.chance < _SURE:
+            return
+        usual = found.score if self.usual_score is None else self.usual_score
+        self.usual_score = usual + _USUAL_RATE * (found.score - usual)
+        self.depth_share += _USUAL_RATE * (found.evidence.depth_share - self.depth_share)
+        self.untaught += 1
+        if self.untaught >= _LESSON_FRAMES or step > NEAR or found.score < usual - _USUAL_DROP / 3:
+            expected = expect(found.model, found.evidence.crop, found.pose)
+            self.palette = self.palette.learned(*own_and_around(found.evidence, expected, found.model.diameter))
+            self.untaught = 0
+
+
+def locate(model: Prepared, frame: Frame, memory: Memory, *, lost: bool) -> Sighting | None:
+    """Look near the prediction; if that does not convince, further; and then everywhere."""
+    motion, palette = memory.motion, memory.palette
+    guess, usual = motion.predicted(frame), memory.usual_score
+    least_depth = 0.0 if frame.depth is None else _DEPTH_KEPT * memory.depth_share
+
+    def there(found: Sighting | None, twins: Sequence[Array], *, anew: bool = False) -> list[Sighting]:
+        if found is None or is_among(model, found.T_cam_obj, twins):
+            return []
+        if (anew or lost) and found.origin is not Origin.SEARCHED:
+            found = replace(found, origin=Origin.SEARCHED)
+        if found.origin is Origin.SEARCHED:
+            return [found] if found.chance >= _FOUND_AGAIN and found["depth_share"] >= least_depth else []
+        least = _HELD if found["seen_fit"] >= _DEPTH_AGREES and found["depth_share"] > least_depth else _FOUND
+        return [found] if found.chance >= least and found["hidden"] <= _MOST_HIDDEN else []
+
+    def near(palette: Palette, twins: Sequence[Array]) -> list[Sighting]:
+        found = follow_near(model, frame, palette, [guess, motion.T_cam_obj], twins)
+        if found and distance(model, found.T_cam_obj, guess) > NEAR / 2 and found.chance >= _FOUND:
+            found = follow_near(model, frame, palette, [found.T_cam_obj], twins)  # the mask may have missed a part
+        return there(found, twins)
+
+    def convincing(found: Sequence[Sighting]) -> bool:
+        return any(f.chance >= _SURE and (usual is None or f.score > usual - _USUAL_DROP) for f in found)
+
+    twins = _follow_twins(model, frame, memory) if memory.twins else []
+    found = near(palette, twins)
+    if not convincing(found):  # the background may be a new one
+        palette = palette_at(model, frame, palette, found[0].T_cam_obj if found else guess)
+        if convincing(again := near(palette, twins)):
+            memory.palette, found = palette, []
+        found += again
+    if convincing(found):
+        memory.twins = None
+        return found[0]
+    if memory.twins is None:
+        memory.twins = _find_twins(model, memory)
+        twins = _follow_twins(model, frame, memory)
+        found = [f for f in found if there(f, twins)]
+    far = follow_far(model, frame, memory.palette, guess, twins)
+    found += there(far, twins, anew=far is not None and distance(model, far.T_cam_obj, guess) > FAR)
+    if not any(f.chance >= _FOUND_AGAIN for f in found):
+        for candidate in detect(model, frame, memory.palette, twins, least_depth):
+            found += there(candidate, twins)
+
+    def merit(candidate: Sighting) -> float:
+        """Of poses that fit about as well, the one that needs the least motion."""
+        nearest = model.object_symmetry.nearest(candidate.T_cam_obj, guess)
+        return candidate.score - 0.1 * min(distance(model, nearest, guess), 2 * FAR)
+
+    return max(found, key=merit, default=None)
+
+
+def distance(model: Prepared, T_a: Array, T_b: Array) -> float:
+    """About how far the object's points are apart, in diameters."""
+    shift = np.linalg.norm(centre(model, T_a) - centre(model, T_b)) / model.diameter
+    return float(shift + 0.3 * rotation_angle(T_a, T_b))
+
+
+def _find_twins(model: Prepared, memory: Memory) -> list[Motion]:
+    """Whatever else looked like the object when it was last seen is not the object."""
+    frame, T_cam_obj = memory.last_seen[0](), memory.last_seen[1]
+    found = detect(model, frame, memory.palette, [T_cam_obj], _DEPTH_KEPT * memory.depth_share)
+    return [Motion(f.T_cam_obj, model.centre, frame.T_world_cam, frame.timestamp) for f in found if f.chance > _FOUND]
+
+
+def _follow_twins(model: Prepared, frame: Frame, memory: Memory) -> list[Array]:
+    """Their poses in this frame. One that cannot be seen is taken to be where it was."""
+    moved = []
+    for twin in memory.twins or ():
+        twin = twin.seen_from(frame)
+        found = follow_near(model, frame, memory.palette, [twin.predicted(frame), twin.T_cam_obj])
+        if found is None or found.chance < _SURE:
+            found = follow_far(model, frame, memory.palette, twin.predicted(frame))
+        moved.append(twin.moved_to(found.T_cam_obj, frame) if found and found.chance > _FOUND else twin.stopped())
+    memory.twins = moved
+    return [twin.T_cam_obj for twin in moved]
