@@ -168,8 +168,17 @@ def _factor(rng: Generator, least: float, most: float) -> float:
     return float(rng.uniform(least, most) ** rng.choice([-1, 1]))
 
 
+def real_focal(view: View, rng: Generator) -> View:
+    """A calibration, like a scan's size, is good to about a percent."""
+    return _refocused(view, rng.normal(1, 0.012))
+
+
+def _refocused(view: View, factor: float) -> View:
+    return view.showing(K=view.frame.K @ np.diag([factor, factor, 1]))
+
+
 def wrong_focal(view: View, rng: Generator) -> View:
-    return view.showing(K=view.frame.K @ np.diag([factor := _factor(rng, 1.12, 1.4), factor, 1]))
+    return _refocused(view, _factor(rng, 1.12, 1.4))
 
 
 def wrong_depth_scale(view: View, rng: Generator) -> View:

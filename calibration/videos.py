@@ -23,7 +23,8 @@ def samples(folder: Path, run: str, seed: int) -> Iterator[Sample]:
     for shot in read_dataset(folder).shots[:: 1 if run == "no mesh" else 2]:
         frame, truth = shot.frame(), shot.instances[0].truth()
         view = View(frame, render(mesh, truth, frame.K, frame.shape).mask, truth)
-        view = spoiling.real_depth(view, np.random.default_rng(seed)) if seed % 2 else view
+        for flaw in (spoiling.real_depth, spoiling.real_focal) if seed % 2 else ():
+            view = flaw(view, np.random.default_rng(seed))  # the same in every frame
         spoil = {
             "grey": spoiling.grey_camera,
             "no depth": spoiling.no_depth,

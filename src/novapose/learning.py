@@ -19,6 +19,7 @@ from novapose.pose.prepared import Prepared
 from novapose.pose.register import register_and_sight
 from novapose.pose.score import fits_closely
 from novapose.pose.segment import trimmed
+from novapose.pose.tuning import ENOUGH_DEPTH
 from novapose.shape.keyframe import views_of
 from novapose.shape.learn import is_new, with_view
 from novapose.shape.observe import observe
@@ -66,7 +67,7 @@ class Learner:
         if self._knowledge is None:
             guessed = tuple(views_of(self.model.mesh, GUESS_TRUST))
             self._knowledge = self._built = Knowledge((), guessed, self.model.floor)
-        if sighting.evidence.depth_share < 0.3 or not is_new(self._knowledge, sighting.T_cam_obj):
+        if sighting.evidence.depth_share < ENOUGH_DEPTH or not is_new(self._knowledge, sighting.T_cam_obj):
             return False
         evidence = sighting.evidence
         if not evidence.given:

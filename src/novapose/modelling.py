@@ -166,4 +166,4 @@ def _plainly_rough(sizing: Sizing) -> bool:
     """Whether a good view shows that bending the mesh would help much."""
     if sizing.shape_is_right or not sizing.has_depth or sizing.observation.hidden:
         return False
-    return sizing.bent.merit >= max(_SAME_OBJECT, sizing.rigid.merit + _PLAINLY_BENT)
+    return sizing.bent.merit >= _SAME_OBJECT and sizing.bending_gain >= _PLAINLY_BENT

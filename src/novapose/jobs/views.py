@@ -13,7 +13,7 @@ from novapose.jobs.masks import Masks, mask_in
 from novapose.jobs.settings import Settings
 from novapose.model import Model
 from novapose.pose.register import gather_evidence
-from novapose.shape.scale import LEAST_DEPTH
+from novapose.pose.tuning import ENOUGH_DEPTH
 
 _LATER_VIEWS = 6  # frames that may stand in for a first view that shows too little
 _MOST_SEARCHED = 30  # frames in which an object with no mask is looked for
@@ -40,7 +40,7 @@ def first_masked(recording: Recording, masks: Masks, instance: int | None, *, me
             except InputError as error:
                 errors.append(error)
                 continue
-            if not measured or frame.depth is None or evidence.depth_share >= LEAST_DEPTH:
+            if not measured or frame.depth is None or evidence.depth_share >= ENOUGH_DEPTH:
                 return View(name, frame, mask)
             poor.append(View(name, frame, mask))
             if len(poor) in (len(masks), _LATER_VIEWS):

@@ -14,13 +14,13 @@ from novapose.pose.fitted import Trees, fitted
 from novapose.pose.prepared import Prepared
 from novapose.pose.score import logistic
 from novapose.pose.tournament import Ranking
+from novapose.pose.tuning import ENOUGH_DEPTH
 
 # The probability that a confidence of 0.5 stands for. Where a whole mesh meets depth, nearly all poses above the first
 # are far above it. Other work has many close to its limit, which must be higher for 98% of them to be right.
 _OK_MEASURED, _OK_INFERRED = 0.85, 0.92
 # Depth that contradicts a silhouette shows a clear object or a wrong calibration. Only a table tells which.
 _OK_ADRIFT = 0.999
-_ENOUGH_DEPTH = 0.3  # of the mask
 _SCORE_NOISE = 0.02  # by about so much the scores of two equally good poses differ
 MOST_MARGIN = 0.6  # of score; a hypothesis that is further behind is no competitor
 
@@ -34,7 +34,7 @@ class Margins(NamedTuple):
 
 def ok_probability(features: Array) -> Array:
     """Leading axes broadcast."""
-    measured = (features[..., INDEX["incomplete"]] == 0) & (features[..., INDEX["depth_share"]] >= _ENOUGH_DEPTH)
+    measured = (features[..., INDEX["incomplete"]] == 0) & (features[..., INDEX["depth_share"]] >= ENOUGH_DEPTH)
     adrift = (features[..., INDEX["depth_aside"]] == 1) & ~rests(features)
     return np.select([adrift, measured], [_OK_ADRIFT, _OK_MEASURED], _OK_INFERRED)
 

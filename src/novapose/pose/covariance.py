@@ -14,6 +14,7 @@ from novapose.pose.features import INDEX
 from novapose.pose.fitted import fitted
 from novapose.pose.hypotheses import SPREAD
 from novapose.pose.prepared import Prepared
+from novapose.pose.tuning import ENOUGH_DEPTH
 
 _FREE_RADIANS, _FREE_LENGTH = np.pi / np.sqrt(3), 1.0  # standard deviations of what the data leaves open
 _FREE = np.diag([_FREE_RADIANS**-2] * 3 + [_FREE_LENGTH**-2] * 3)
@@ -25,7 +26,6 @@ _LOGGED = {"gap_spread": 0.003, "outline_gap": 0.1, "noise": 0.002, "depth_miss"
 _PLAIN = ("resolution", "guessed", "incomplete", "hidden", "own_mask", "outline_fit", "depth_fit", "followed")
 _LOGGED_AT, _FLOORS = [INDEX[name] for name in _LOGGED], np.array(list(_LOGGED.values()))
 _PLAIN_AT = [INDEX[name] for name in _PLAIN]
-_TELLING_DEPTH = 0.3  # of the mask; with this much, depth counts in full
 
 
 def _spins(model: Prepared) -> list[Array]:
@@ -57,7 +57,7 @@ def covariance_parts(model: Prepared, pose: Array, upper: Array, features: Array
 
 def variance_inputs(features: Array) -> Array:
     """What the log of each part's factor is linear in. Leading axes broadcast."""
-    depth = np.minimum(features[..., INDEX["depth_share"], None] / _TELLING_DEPTH, 1)
+    depth = np.minimum(features[..., INDEX["depth_share"], None] / ENOUGH_DEPTH, 1)
     logs = np.log(features[..., _LOGGED_AT] + _FLOORS)
     return np.concatenate(
         [np.ones_like(depth), depth, depth * logs, (1 - depth) * logs[..., 1:2], features[..., _PLAIN_AT]], -1

@@ -79,6 +79,7 @@ class Evidence:
     occluder_gap: float = OCCLUDER_GAP  # how much nearer than the model something must be to hide it
     given: bool = True  # whether the mask came with the frame; else a tracker made it, and the object may be moving
     tightened: bool = False  # whether it was cut out of a looser mask
+    spill: float = 0.0  # pixels by which the mask is known to reach past the model's outline, all round
 
     def without_depth(self) -> "Evidence":
         """With the depth of the object and of its edge counted as missing. That around it stays."""
@@ -110,7 +111,7 @@ class Evidence:
 
     @cached_property
     def outside(self) -> Array:
-        return edge_distance(self.mask)
+        return edge_distance(self.mask) + F(self.spill)
 
     def hidden_side(self, diameter: float) -> float | None:
         """The angle in the image towards which something nearer, or the frame's edge, cuts the mask off."""

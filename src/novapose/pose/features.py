@@ -58,14 +58,14 @@ def features(model: Prepared, evidence: Evidence, ranking: Ranking, origin: Orig
     pose, crop, set_aside = ranking.poses[0], evidence.crop, model.set_aside
     surface, outline = verify(model, evidence, pose)
     distance = max(float(pose[2, 3]), 0.1)
-    height = _MOST_HEIGHT if origin is Origin.FOLLOWED else _height(model, evidence, pose)
+    above = _MOST_HEIGHT if origin is Origin.FOLLOWED else height(model, evidence, pose)
     setting = (
         evidence.depth_share,
         evidence.noise / model.diameter,
         math.log(crop.focal / distance / crop.zoom),
         math.log(distance),
-        max(-height, 0.0),
-        max(height, 0.0),
+        max(-above, 0.0),
+        max(above, 0.0),
         model.coloured,
         model.guessed,
         0.0 if evidence.given else _turned(model, pose),
@@ -93,16 +93,16 @@ def _turned(model: Prepared, pose: Array) -> float:
     return math.acos(np.clip(first @ now, -1, 1))
 
 
-def _height(model: Prepared, evidence: Evidence, pose: Array) -> float:
+def height(model: Prepared, evidence: Evidence, pose: Array) -> float:
     """Of the model's lowest point above the plane around it, in diameters."""
     plane = evidence.support(model)
     plane = evidence.plane if plane is None else plane
     if plane is None or not _is_solid(plane, evidence, model.diameter):
         return _MOST_HEIGHT
-    height = (
+    lowest = (
         (model.hull.vertices @ (plane[:3] @ pose[:, :3])).min() + plane[:3] @ pose[:, 3] + plane[3] / model.diameter
     )
-    return float(np.clip(height, -_MOST_HEIGHT, _MOST_HEIGHT))
+    return float(np.clip(lowest, -_MOST_HEIGHT, _MOST_HEIGHT))
 
 
 def _is_solid(plane: Array, evidence: Evidence, diameter: float) -> bool:

@@ -50,9 +50,9 @@ def evidence_at(
     return evidence if evidence.area > max(_LEAST_SHARE * np.count_nonzero(expected.nearness), 16) else None
 
 
-def palette_at(model: Prepared, frame: Frame, palette: Palette, T_cam_obj: Array) -> Palette:
-    """The object's colours against what is around this pose now."""
-    crop = crop_at(model, frame, T_cam_obj, NEAR)
+def palette_at(model: Prepared, frame: Frame, palette: Palette, T_cam_obj: Array, reach: float = NEAR) -> Palette:
+    """The object's colours against what is now within `reach` diameters of this pose."""
+    crop = crop_at(model, frame, T_cam_obj, reach)
     if crop is None:
         return palette
     return palette.against(surroundings(crop, expect(model, crop, crop.unit_poses(T_cam_obj, model)), NEAR / 3))

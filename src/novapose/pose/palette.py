@@ -13,10 +13,7 @@ _BINS = 16  # per channel
 _RATE = 0.25  # the share of each histogram that a new frame replaces
 _RARE = 1e-4  # a colour this rare in both histograms says nothing
 _MOST_ODDS = 4.0
-_MORE_HOLES = (
-    0.25,
-    0.55,
-)  # by how much the object's share of holes exceeds that around it, as `hollow` goes from 0 to 1
+_MORE_HOLES = (0.25, 0.55)  # how far its share of holes exceeds that around it, as `hollow` goes from 0 to 1
 _IN_HOLE, _OFF_HOLE = 1.0, -4.0  # log odds, for an object that is all hole
 
 
@@ -50,9 +47,11 @@ class Palette:
 
     Attributes:
         hollow: from 0 to 1, how clearly the object shows as a hole in depth, as black and shiny ones do.
+        spill: diameters by which a mask from these colours reaches past the model's outline.
     """
 
-    def __init__(self, own: Array, around: Array, more_holes: float) -> None:
+    def __init__(self, own: Array, around: Array, more_holes: float, spill: float = 0.0) -> None:
+        self.spill = spill
         self._own, self._around, self._more_holes = own, around, more_holes
         self.odds = np.log((own + F(_RARE)) / (around + F(_RARE))).clip(-_MOST_ODDS, _MOST_ODDS)
         self.hollow = float(np.interp(more_holes, _MORE_HOLES, (0, 1)))
@@ -61,16 +60,17 @@ class Palette:
     def of(cls, own: Pixelset, around: Pixelset) -> "Palette":
         return cls(_histogram(own.colours), _histogram(around.colours), own.holes - around.holes)
 
-    def learned(self, own: Pixelset, around: Pixelset) -> "Palette":
+    def learned(self, own: Pixelset, around: Pixelset, spill: float) -> "Palette":
         return Palette(
             self._own + F(_RATE) * (_histogram(own.colours) - self._own),
             self._around + F(_RATE) * (_histogram(around.colours) - self._around),
             self._more_holes + _RATE * (own.holes - around.holes - self._more_holes),
+            spill,
         )
 
     def against(self, scene: Array) -> "Palette":
         """The object's colours against other surroundings, given as bins."""
-        return Palette(self._own, _histogram(scene), self._more_holes)
+        return Palette(self._own, _histogram(scene), self._more_holes, self.spill)
 
     def hole_odds(self, depth: Array) -> Array:
         """The log odds that having depth, or none, adds to each pixel."""

@@ -10,22 +10,26 @@ from novapose.geometry.frame import Frame
 from novapose.geometry.transforms import rotation_angle
 from novapose.pose.confidence import Sighting
 from novapose.pose.detect import detect, is_among
-from novapose.pose.features import Origin
+from novapose.pose.features import Origin, height
 from novapose.pose.follow import FAR, NEAR, centre, follow_far, follow_near, palette_at
 from novapose.pose.motion import Motion
 from novapose.pose.palette import Palette
 from novapose.pose.prepared import Prepared
 from novapose.pose.segment import expect, own_and_around
+from novapose.pose.tuning import ENOUGH_DEPTH
 
 _FOUND = 0.3  # the least chance at which a followed object counts as there
 _HELD, _DEPTH_AGREES = 0.08, 0.6  # the same, if so much of it fits the depth; its own mask may have spilled over
-_FOUND_AGAIN = 0.65  # the same for one found anew, anywhere in the frame
+_FOUND_AGAIN = 0.4  # the same for one found anew, anywhere in the frame
+_ENOUGH = 0.65  # from this chance on, the rest of the frame is not searched
 _SURE = 0.9  # from this chance on, a frame teaches the tracker
 _MOST_HIDDEN = 0.8  # of the object; with less of it in view its pose is a guess
 _USUAL_DROP = 0.25  # a score this far under the usual one sends the tracker looking further
-_DEPTH_KEPT = 0.35  # of its usual share of pixels with depth, for what is found anew
+_DEPTH_KEPT, _STRAY_DEPTH = 0.45, 0.1  # of its usual share of pixels with depth; and of all its pixels
 _LESSON_FRAMES = 3  # while all goes well, only one in so many frames teaches the palette
 _USUAL_RATE = 0.2
+_SPILL_RATE, _MOST_SPILL = 0.5, 0.015  # the second in diameters
+_TOUCHING = 0.03  # diameters from the table
 
 
 @dataclass
@@ -40,6 +44,11 @@ class Memory:
     untaught: int = _LESSON_FRAMES  # frames since the palette last learned
     twins: list[Motion] | None = None  # other instances, followed while this one is in doubt
 
+    @property
+    def least_depth(self) -> float:
+        """The share of pixels with depth that something must have to be the object. A few stray ones demand nothing."""
+        return max(_DEPTH_KEPT * self.depth_share - _STRAY_DEPTH, 0.0)
+
     def learn(self, found: Sighting, step: float) -> None:
         """From a pose that is so many diameters from the last."""
         if found.chance < _SURE:
@@ -48,17 +57,27 @@ class Memory:
         self.usual_score = usual + _USUAL_RATE * (found.score - usual)
         self.depth_share += _USUAL_RATE * (found.evidence.depth_share - self.depth_share)
         self.untaught += 1
-        if self.untaught >= _LESSON_FRAMES or step > NEAR or found.score < usual - _USUAL_DROP / 3:
+        excess = _excess_of_mask(found)
+        if excess or self.untaught >= _LESSON_FRAMES or step > NEAR or found.score < usual - _USUAL_DROP / 3:
             expected = expect(found.model, found.evidence.crop, found.pose)
-            self.palette = self.palette.learned(*own_and_around(found.evidence, expected, found.model.diameter))
+            pixels = own_and_around(found.evidence, expected, found.model.diameter)
+            spill = np.clip(self.palette.spill + _SPILL_RATE * excess, -_MOST_SPILL, _MOST_SPILL)
+            self.palette = self.palette.learned(*pixels, float(spill))
             self.untaught = 0
+
+
+def _excess_of_mask(found: Sighting) -> float:
+    """By how many diameters the mask exceeds the model, if a table fixes the distance of an object with no depth."""
+    if found["depth_share"] >= ENOUGH_DEPTH or abs(height(found.model, found.evidence, found.pose)) > _TOUCHING:
+        return 0.0
+    return -found["oversize"]
 
 
 def locate(model: Prepared, frame: Frame, memory: Memory, *, lost: bool) -> Sighting | None:
     """Look near the prediction; if that does not convince, further; and then everywhere."""
     motion, palette = memory.motion, memory.palette
     guess, usual = motion.predicted(frame), memory.usual_score
-    least_depth = 0.0 if frame.depth is None else _DEPTH_KEPT * memory.depth_share
+    least_depth = 0.0 if frame.depth is None else memory.least_depth
 
     def there(found: Sighting | None, twins: Sequence[Array], *, anew: bool = False) -> list[Sighting]:
         if found is None or is_among(model, found.T_cam_obj, twins):
@@ -93,9 +112,9 @@ def locate(model: Prepared, frame: Frame, memory: Memory, *, lost: bool) -> Sigh
         memory.twins = _find_twins(model, memory)
         twins = _follow_twins(model, frame, memory)
         found = [f for f in found if there(f, twins)]
-    far = follow_far(model, frame, memory.palette, guess, twins)
+    far = follow_far(model, frame, palette_at(model, frame, memory.palette, guess, FAR), guess, twins)
     found += there(far, twins, anew=far is not None and distance(model, far.T_cam_obj, guess) > FAR)
-    if not any(f.chance >= _FOUND_AGAIN for f in found):
+    if not any(f.chance >= _ENOUGH for f in found):
         for candidate in detect(model, frame, memory.palette, twins, least_depth):
             found += there(candidate, twins)
 
@@ -116,7 +135,7 @@ def distance(model: Prepared, T_a: Array, T_b: Array) -> float:
 def _find_twins(model: Prepared, memory: Memory) -> list[Motion]:
     """Whatever else looked like the object when it was last seen is not the object."""
     frame, T_cam_obj = memory.last_seen[0](), memory.last_seen[1]
-    found = detect(model, frame, memory.palette, [T_cam_obj], _DEPTH_KEPT * memory.depth_share)
+    found = detect(model, frame, memory.palette, [T_cam_obj], memory.least_depth)
     return [Motion(f.T_cam_obj, model.centre, frame.T_world_cam, frame.timestamp) for f in found if f.chance > _FOUND]
 
 

@@ -7,15 +7,17 @@ import cv2
 import numpy as np
 
 from novapose.geometry.arrays import Array
+from novapose.geometry.masks import share_of
 from novapose.geometry.plane import depth_tolerance
 from novapose.geometry.raster import rasterise
 from novapose.pose.crop import Crop
 from novapose.pose.cues import Cue
 from novapose.pose.evidence import Evidence
+from novapose.pose.matting import matted
 from novapose.pose.palette import Palette, Pixelset, bins
 from novapose.pose.prepared import Prepared
 from novapose.pose.solver import F
-from novapose.pose.tuning import CROP
+from novapose.pose.tuning import CROP, ENOUGH_DEPTH
 
 # Log odds that depth adds to those of colour.
 _AT_DEPTH, _NO_DEPTH, _ON_PLANE = 0.7, -0.5, -1.5
@@ -77,7 +79,12 @@ def segment(model: Prepared, crop: Crop, expected: Expected, palette: Palette, r
             prior[at_depth & (crop.slopes(plane) * depth + plane[3] < depth_tolerance(distance))] = _ON_PLANE
     possible = (at_depth | (beside & (depth == 0))) & ~taken
     odds = cv2.blur(np.where(possible, np.minimum(odds + prior, F(2)), F(-2)).clip(min=-2), (3, 3))
-    return Evidence(crop, odds > 0, _OUTLINE_ERROR, _TOUCHING, given=False)
+    evidence = Evidence(crop, odds > 0, _OUTLINE_ERROR, _TOUCHING, given=False)
+    if share_of(depth > 0, evidence.mask) >= ENOUGH_DEPTH:
+        return evidence
+    # Only the mask's size gives the distance, so its edge must be exact.
+    mask = matted(crop, evidence.mask) & ~taken
+    return replace(evidence, mask=mask, spill=palette.spill * expected.pixels_per_diameter)
 
 
 def explained(expected: Expected, depth: Array, diameter: float) -> Array:

@@ -13,6 +13,7 @@ from novapose.pose.prepared import Prepared
 from novapose.pose.refine import Stage, refine
 from novapose.pose.score import score
 from novapose.pose.search import evenly, fit_points
+from novapose.pose.tuning import ENOUGH_DEPTH
 
 
 class Round(NamedTuple):
@@ -43,7 +44,6 @@ _HARD = 3  # how many times more hypotheses go on when the object is partly hidd
 
 _DEPTH_GRID, _SILHOUETTE_GRID = (80, 12), (320, 18)  # viewpoints and rolls
 _ICP_POINTS, _ICP_WIDTHS = 32, np.array([0.15, 0.1, 0.07, 0.05, 0.04])
-_ENOUGH_DEPTH = 0.3  # of the mask, to start from its points
 _PLENTY_OF_DEPTH = 0.7  # of the mask, to start from its points alone
 _SYMMETRIC_LEADERS, _SYMMETRIC_TURNS, _MOST_SYMMETRIC = 6, 10, 24  # hypotheses; turns about an axis; poses of each
 _WORTH_TILTING = 0.02  # the gain in depth fit, as a share of all samples
@@ -86,12 +86,12 @@ def search(
     side = evidence.hidden_side(model.diameter)
     effort = _HARD if side is not None or evidence.depth_share < _PLENTY_OF_DEPTH else 1
     entrants = []
-    if evidence.depth_share >= _ENOUGH_DEPTH:
+    if evidence.depth_share >= ENOUGH_DEPTH:
         entrants.append(_from_points(model, evidence, side, near))
     if evidence.depth_share < _PLENTY_OF_DEPTH:
         entrants.append(_from_silhouette(model, evidence, pixels, near))
     if pixels[0].floor.any():
-        point = np.median(evidence.points, axis=0) / model.diameter if evidence.depth_share >= _ENOUGH_DEPTH else None
+        point = np.median(evidence.points, axis=0) / model.diameter if evidence.depth_share >= ENOUGH_DEPTH else None
         upright = _within_reach(
             model, on_plane(model, pixels[0].plane, evidence.centroid / evidence.crop.focal, point, side), near
         )

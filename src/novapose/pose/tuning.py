@@ -2,6 +2,7 @@
 
 CROP = 112  # pixels along a side of the square that the engine works in
 CROP_HALF_WIDTH = 0.62  # how far that square reaches from the mask's centre, at least
+ENOUGH_DEPTH = 0.3  # of a mask; with less, depth shows neither the distance of an object nor its shape
 
 # How far each kind of evidence is trusted. A term counts as this many independent measurements.
 DEPTH_MEASUREMENTS = 200.0

@@ -97,8 +97,7 @@ def _check_calibration(sizing: Sizing, units: str, mend: str) -> None:
 
 def check_camera(sizing: Sizing) -> None:
     """For a mesh that fits in no units."""
-    if sizing.shape_is_right:
-        check_depth_step(sizing, sizing.best.scale)
+    check_depth_step(sizing, sizing.best.scale)
     check_frame_alignment(sizing.frame, _OFF_FOR_SURE if sizing.shape_is_right else _OFF_IF_NO_FIT)
     if (units := nearest_unit(sizing.best.scale)) in USUAL_UNITS and sizing.has_depth:
         _check_calibration(sizing, units, "use --fit scale")

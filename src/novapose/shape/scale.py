@@ -11,11 +11,11 @@ from novapose.pose.evidence import Evidence
 from novapose.pose.prepared import Prepared
 from novapose.pose.search import evenly
 from novapose.pose.tournament import ROUNDS, Ranking, play, search
+from novapose.pose.tuning import ENOUGH_DEPTH
 from novapose.shape.observe import Observation
 
 # An object's diameter over the extent of what one view shows of it.
 _SIZES = np.geomspace(0.88, 2.4, 12)
-LEAST_DEPTH = 0.3  # of the mask; with less, depth shows neither the size of an object nor its shape
 _STEPS = (0.04, 0.04, 0.02, 0.02, 0.01, 0.005, 0.0025)  # of the search that refines a scale, as shares of it
 
 
@@ -65,7 +65,7 @@ def _resting_scale(model: Prepared, evidence: Evidence, plane: Array, size: floa
 
 def best_scale(model: Prepared, evidence: Evidence, observation: Observation) -> Sized:
     """Register the mesh at many sizes, and refine the size of the best few."""
-    if evidence.depth_share < LEAST_DEPTH and observation.support is not None and evidence.wide_plane is not None:
+    if evidence.depth_share < ENOUGH_DEPTH and observation.support is not None and evidence.wide_plane is not None:
         return _resting_scale(model, evidence, evidence.wide_plane, extent(observation))
     tried = sorted((at_scale(model, evidence, s) for s in trial_scales(model, observation)), key=lambda s: -s.score)
     refined = []

@@ -22,8 +22,9 @@ from novapose.pose.recolour import setting_aside
 from novapose.pose.register import UnusableMask, gather_evidence
 from novapose.pose.score import fits_closely
 from novapose.pose.tighten import tightened_if_loose
+from novapose.pose.tuning import ENOUGH_DEPTH
 from novapose.shape.observe import Observation, observe
-from novapose.shape.scale import LEAST_DEPTH, Sized, best_scale
+from novapose.shape.scale import Sized, best_scale
 
 if TYPE_CHECKING:
     from novapose.shape.repair import Repair
@@ -34,7 +35,7 @@ FITS = 0.5  # the chance from which a mesh at some size is taken for the object
 USUAL_UNITS = ("m", "mm")  # no generator scales its meshes like these, so a size that is near one is meant
 _SMALLEST = 1e-3  # metres
 _NEAR_UNIT = 0.06  # in log scale; a view cannot tell sizes apart that are closer
-_SURE = 0.97  # the chance that only a mesh of the right shape reaches
+_NO_GAIN = 0.07  # of merit; bending gains up to so much by fitting the sensor's errors
 _SEEN_INTO = 0.3  # diameters from a clear wall to the depth that is sensed behind it
 _PLAUSIBLE = (0.3, 6.0)  # an object's diameter over its mask's width: from a loose box to a glimpse
 _WHOLE = (0.7, 1.5)  # the same where only the silhouette tells of it
@@ -81,7 +82,7 @@ class Sizing:
     @property
     def has_depth(self) -> bool:
         """Whether the mask has enough to show a size and a shape."""
-        return self._given.depth_share >= LEAST_DEPTH
+        return self._given.depth_share >= ENOUGH_DEPTH
 
     @cached_property
     def distances(self) -> tuple[float, float] | None:
@@ -152,13 +153,19 @@ class Sizing:
     def shape_is_right(self) -> bool:
         """Whether the mesh, at its best scale, fits as a scan of the object would."""
         found = self.at(self.best.scale)
-        sure = found.chance > _SURE and not found["depth_aside"]
-        return found.chance >= FITS and (sure or fits_closely(found.ranking.measures[0]))
+        if found.chance < FITS or found["depth_aside"]:
+            return False
+        return fits_closely(found.ranking.measures[0]) or self.bending_gain < _NO_GAIN
 
     @cached_property
     def by_colour(self) -> Sighting:
         """The mesh registered with no depth, which tests its shape whatever the depth and the focal length are."""
         return best_attempt(self.model, gather_evidence(replace(self.frame, depth=None), self.mask))
+
+    @property
+    def bending_gain(self) -> float:
+        """In merit."""
+        return self.bent.merit - self.rigid.merit
 
     @cached_property
     def rigid(self) -> "Repair":
@@ -180,5 +187,5 @@ def _shows(model: Prepared, frame: Frame, mask: ArrayLike | None) -> bool:
         return frame.depth is not None and likeliest(model, frame) is not None
     with suppress(UnusableMask):
         found = best_attempt(model, gather_evidence(frame, mask, model.diameter))
-        return found.chance >= FITS and found["depth_share"] >= LEAST_DEPTH
+        return found.chance >= FITS and found["depth_share"] >= ENOUGH_DEPTH
     return False
