@@ -157,7 +157,7 @@ def _posed_in(model: Model, cutout: Cutout) -> tuple[Array, float]:
     """`T_cam_obj` from colour and mask, however poor, and its confidence."""
     prepared, evidence = model.prepared, gather_evidence(cutout.crop.frame, cutout.mask)
     found = best_of_all(prepared, evidence)
-    return found.T_cam_obj, found.confidence
+    return found.T_cam_obj, found.rotation_confidence
 
 
 def _with_features(turn: Turn) -> Turn:

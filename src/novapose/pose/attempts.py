@@ -26,16 +26,19 @@ _UNCOVERED = 0.1  # of the mask
 _UNDERSIZE = 0.015  # diameters
 _HUE_SHIFT, _COLOUR_FIT = 0.2, 0.35  # in log units; and as a share of what the model's contrast allows
 _DEPTH_MISS, _GAP_SPREAD = 0.15, 0.04  # of the samples; and in diameters
-_DEPTH_PRIOR = 0.4  # the weight of an attempt that sets the depth aside
-_BEFORE = 0.1  # diameters by which the sensed depth may then lie before the model
+_DOUBT_PRIOR = 0.5  # the factor on the odds of an attempt, for each input that it distrusts
+_BEFORE = 0.1  # diameters by which distrusted depth may lie before the model
 _APART = 0.1  # diameters between two poses of which only one can be right
 _REACH = 0.2  # diameters around a pose, in which its object is masked anew
 
 
 def merit(found: Sighting) -> float:
-    """The odds by which attempts are compared. Few objects deceive a depth sensor, and those let it see into them."""
-    odds = found.probability / max(1 - found.probability, 1e-6)
-    return odds if Cue.DEPTH not in found.model.set_aside else odds * _DEPTH_PRIOR * (found["gap"] > -_BEFORE)
+    """The odds by which attempts are compared. The inputs as they were given have the benefit of the doubt."""
+    odds, aside = found.probability / max(1 - found.probability, 1e-6), found.model.set_aside
+    doubts = found.evidence.tightened + bool(aside & (Cue.COLOUR | Cue.CHANNEL_ORDER)) + (Cue.DEPTH in aside)
+    if Cue.DEPTH in aside and found["gap"] < -_BEFORE:  # a sensor sees into a clear object, and never short of it
+        return 0.0
+    return odds * _DOUBT_PRIOR**doubts
 
 
 def best_attempt(model: Prepared, evidence: Evidence, fit: Fit = best_of_all) -> Sighting:

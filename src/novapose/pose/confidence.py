@@ -21,6 +21,7 @@ from novapose.pose.tuning import ENOUGH_DEPTH
 _OK_MEASURED, _OK_INFERRED = 0.85, 0.92
 # Depth that contradicts a silhouette shows a clear object or a wrong calibration. Only a table tells which.
 _OK_ADRIFT = 0.999
+_OK_ROTATION = 0.8  # a generated mesh has a lower chance than a scan, even in the right pose
 _SCORE_NOISE = 0.02  # by about so much the scores of two equally good poses differ
 MOST_MARGIN = 0.6  # of score; a hypothesis that is further behind is no competitor
 
@@ -37,6 +38,11 @@ def ok_probability(features: Array) -> Array:
     measured = (features[..., INDEX["incomplete"]] == 0) & (features[..., INDEX["depth_share"]] >= ENOUGH_DEPTH)
     adrift = (features[..., INDEX["depth_aside"]] == 1) & ~rests(features)
     return np.select([adrift, measured], [_OK_ADRIFT, _OK_MEASURED], _OK_INFERRED)
+
+
+def _rescaled(probability: float, limit: float) -> float:
+    right, wrong = probability * (1 - limit), (1 - probability) * limit
+    return right / (right + wrong)
 
 
 def pose_inputs(features: Array, margins: Margins, covariance: Array) -> Array:
@@ -102,9 +108,12 @@ class Sighting:
     @property
     def confidence(self) -> float:
         """The probability, with its odds divided by those of `ok_probability`."""
-        limit = float(ok_probability(self.features))
-        right, wrong = self.probability * (1 - limit), (1 - self.probability) * limit
-        return right / (right + wrong)
+        return _rescaled(self.probability, float(ok_probability(self.features)))
+
+    @property
+    def rotation_confidence(self) -> float:
+        """For work that needs only the rotation, to some tens of degrees, and not the distance."""
+        return _rescaled(self.chance * logistic(self.margins.far / _SCORE_NOISE), _OK_ROTATION)
 
     def against(self, margins: Margins) -> "Sighting":
         """The same pose with these competitors."""

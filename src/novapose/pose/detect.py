@@ -105,7 +105,10 @@ def rough_sighting(model: Prepared, small: Frame, region: Array, least_depth: fl
 def detect(
     model: Prepared, frame: Frame, palette: Palette, others: Sequence[Array] = (), least_depth: float = 0.0
 ) -> list[Sighting]:
-    """What may be the object, apart from those at the poses `others`. `least_depth` is a share of its pixels."""
+    """What may be the object, apart from those at the poses `others`, each as if it had been followed there.
+
+    `least_depth` is a share of its pixels.
+    """
     small, found = thinned(frame)(), []
     for region in regions(model, small, palette, others):
         rough = rough_sighting(model, small, region, least_depth)
@@ -113,7 +116,7 @@ def detect(
             here = palette_at(model, frame, palette, rough.T_cam_obj)
             close = follow_near(model, frame, here, [rough.T_cam_obj], others)
             if close is not None and not is_among(model, close.T_cam_obj, others):
-                found.append(replace(close, origin=Origin.SEARCHED))
+                found.append(close)
     return found
 
 

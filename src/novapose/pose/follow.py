@@ -6,6 +6,7 @@ import numpy as np
 
 from novapose.geometry.arrays import Array
 from novapose.geometry.frame import Frame
+from novapose.geometry.transforms import transform
 from novapose.pose.confidence import Sighting
 from novapose.pose.crop import Crop
 from novapose.pose.evidence import Evidence
@@ -19,6 +20,7 @@ from novapose.pose.tuning import CROP
 
 NEAR, FAR = 0.12, 0.6  # diameters from the guess within which the object is looked for
 _LEAST_SHARE = 0.08  # of the expected silhouette that must be found
+_RING = 2 * NEAR * np.array([(np.cos(angle), np.sin(angle), 0) for angle in np.arange(6) * np.pi / 3])
 _APPROACH = Round(4, np.inf, MIDDLE._replace(widths=(0.1, 0.08, 0.06, 0.04)))
 _SETTLE = Round(1, 0.0, Stage(768, 160, (0.04, 0.025, 0.02, 0.02), 0.0, rendered=True))
 
@@ -82,3 +84,13 @@ def follow_far(
         model, evidence, near=crop.unit_poses(guess, model)[:, :3], rounds=(Round(48, np.inf, ROUGH), _APPROACH)
     )
     return follow_near(model, frame, palette, [crop.T_cam_obj(rough[-1].poses[0], model)], others)
+
+
+def follow_around(
+    model: Prepared, frame: Frame, palette: Palette, guess: Array, others: Sequence[Array] = ()
+) -> Sighting | None:
+    """After a jump, where colours mask the object poorly: refine from a ring of places around the guess."""
+    starts = transform(t=_RING * model.diameter) @ guess
+    found = filter(None, (follow_near(model, frame, palette, [start], others) for start in starts))
+    best = max(found, key=lambda sighting: sighting.score, default=None)
+    return best and follow_near(model, frame, palette, [best.T_cam_obj], others)

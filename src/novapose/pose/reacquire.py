@@ -11,7 +11,7 @@ from novapose.geometry.transforms import rotation_angle
 from novapose.pose.confidence import Sighting
 from novapose.pose.detect import detect, is_among
 from novapose.pose.features import Origin, height
-from novapose.pose.follow import FAR, NEAR, centre, follow_far, follow_near, palette_at
+from novapose.pose.follow import FAR, NEAR, centre, follow_around, follow_far, follow_near, palette_at
 from novapose.pose.motion import Motion
 from novapose.pose.palette import Palette
 from novapose.pose.prepared import Prepared
@@ -21,6 +21,7 @@ from novapose.pose.tuning import ENOUGH_DEPTH
 _FOUND = 0.3  # the least chance at which a followed object counts as there
 _HELD, _DEPTH_AGREES = 0.08, 0.6  # the same, if so much of it fits the depth; its own mask may have spilled over
 _FOUND_AGAIN = 0.4  # the same for one found anew, anywhere in the frame
+_PLAINLY_THERE = 0.8  # or the least that it would have if it had been followed there
 _ENOUGH = 0.65  # from this chance on, the rest of the frame is not searched
 _SURE = 0.9  # from this chance on, a frame teaches the tracker
 _MOST_HIDDEN = 0.8  # of the object; with less of it in view its pose is a guess
@@ -82,10 +83,10 @@ def locate(model: Prepared, frame: Frame, memory: Memory, *, lost: bool) -> Sigh
     def there(found: Sighting | None, twins: Sequence[Array], *, anew: bool = False) -> list[Sighting]:
         if found is None or is_among(model, found.T_cam_obj, twins):
             return []
-        if (anew or lost) and found.origin is not Origin.SEARCHED:
-            found = replace(found, origin=Origin.SEARCHED)
-        if found.origin is Origin.SEARCHED:
-            return [found] if found.chance >= _FOUND_AGAIN and found["depth_share"] >= least_depth else []
+        if anew or lost:
+            searched = replace(found, origin=Origin.SEARCHED)
+            fits = found.chance >= _PLAINLY_THERE or searched.chance >= _FOUND_AGAIN
+            return [searched] if fits and found["depth_share"] >= least_depth else []
         least = _HELD if found["seen_fit"] >= _DEPTH_AGREES and found["depth_share"] > least_depth else _FOUND
         return [found] if found.chance >= least and found["hidden"] <= _MOST_HIDDEN else []
 
@@ -114,9 +115,11 @@ def locate(model: Prepared, frame: Frame, memory: Memory, *, lost: bool) -> Sigh
         found = [f for f in found if there(f, twins)]
     far = follow_far(model, frame, palette_at(model, frame, memory.palette, guess, FAR), guess, twins)
     found += there(far, twins, anew=far is not None and distance(model, far.T_cam_obj, guess) > FAR)
+    if not (lost or model.guessed) and not any(f.chance >= _ENOUGH for f in found):
+        found += there(follow_around(model, frame, palette, guess, twins), twins)
     if not any(f.chance >= _ENOUGH for f in found):
         for candidate in detect(model, frame, memory.palette, twins, least_depth):
-            found += there(candidate, twins)
+            found += there(candidate, twins, anew=True)
 
     def merit(candidate: Sighting) -> float:
         """Of poses that fit about as well, the one that needs the least motion."""
@@ -136,7 +139,7 @@ def _find_twins(model: Prepared, memory: Memory) -> list[Motion]:
     """Whatever else looked like the object when it was last seen is not the object."""
     frame, T_cam_obj = memory.last_seen[0](), memory.last_seen[1]
     found = detect(model, frame, memory.palette, [T_cam_obj], memory.least_depth)
-    return [Motion(f.T_cam_obj, model.centre, frame.T_world_cam, frame.timestamp) for f in found if f.chance > _FOUND]
+    return [Motion(f.T_cam_obj, model.centre, frame.T_world_cam, frame.timestamp) for f in found if f.chance > _ENOUGH]
 
 
 def _follow_twins(model: Prepared, frame: Frame, memory: Memory) -> list[Array]:
