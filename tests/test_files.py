@@ -154,22 +154,6 @@ def test_outputs_spare_inputs_changed_files_and_those_of_other_jobs(tmp_path):
     assert {path.name for path in tmp_path.glob("[!.]*")} == {"input", "changed", "other"}
 
 
-def test_a_folder_with_a_ledger_of_version_1_is_taken_up(tmp_path):
-    for name in ("first", "second", "other", "theirs"):
-        (tmp_path / name).write_text("old")
-    (tmp_path / ".novapose-files").write_text('"first"\n\n"second"\n"other"')
-    with pytest.raises(InputError, match="theirs"):
-        Outputs(tmp_path, "job", ["first", "theirs"])
-    Outputs(tmp_path, "job", ["first", "second"]).write("first", "new")  # and is killed
-    outputs = Outputs(tmp_path, "job", ["first", "second"])
-    outputs.write("second", "new")
-    outputs.clear()
-    assert {p.name: p.read_text() for p in tmp_path.glob("[!.]*")} == {"second": "new", "other": "old", "theirs": "old"}
-    (tmp_path / "first").write_text("the user's")
-    with pytest.raises(InputError, match="first"):
-        Outputs(tmp_path, "job", ["first"])
-
-
 def test_frames_named_by_time_and_masks_of_probabilities(tmp_path):
     for name in ("0.1", "0.05", "10.0", "2.5"):
         np.save(tmp_path / f"{name}.npy", np.where(MASK, 0.98, 0.01))

@@ -14,7 +14,6 @@ from novapose.errors import InputError
 from novapose.io.files import read_text, replacing, unfinished, write_text
 
 LEDGER = ".novapose-"  # followed by the name of a job
-_FIRST_LEDGER = ".novapose-files"  # version 1: one for all jobs, with a name on each line and no digest
 _DRAFT = ".draft-"  # follows the name of the ledger, in that of a draft's folder
 
 
@@ -36,8 +35,6 @@ class Outputs:
         for line in read_text(self._ledger).splitlines() if self._ledger.exists() else ():
             if (entry := _entry(line)) is not None:
                 self._digests.setdefault(entry[0], set()).add(entry[1])
-        first = folder / _FIRST_LEDGER
-        self._first_lines = set(read_text(first).splitlines() if first.exists() and not self._ledger.exists() else ())
         self.written: set[str] = set()  # by this run
         self.check(names)
 
@@ -52,8 +49,6 @@ class Outputs:
                 continue
             if path.resolve() in self._inputs:
                 raise InputError(f"{path}: this input would be replaced; copy it elsewhere or choose another folder")
-            if json.dumps(name) in self._first_lines and path.is_file():  # taken over only to be written again
-                self._digests.setdefault(name, {_digest(path)})
             if not self._is_ours(name):
                 raise InputError(
                     f"{path}: this command did not write it, or it has changed since; move it or choose another folder"
@@ -95,7 +90,7 @@ class Outputs:
         With no earlier results, that is this folder itself. The files named in `last` say that a result is complete:
         they are the first to go and the last to come. The subfolder `keep_under` is no part of a result.
         """
-        if self._first_lines or self.earlier(keep_under=keep_under):
+        if self.earlier(keep_under=keep_under):
             with self._drafts_folder() as work:
                 draft = Outputs(work / "new", self._job)
                 yield draft
