@@ -1,5 +1,6 @@
 """The user's mesh stands, and a refusal names the likeliest cause."""
 
+import shutil
 from dataclasses import replace
 
 import cv2
@@ -10,10 +11,11 @@ import novapose as nv
 from novapose.geometry.transforms import scaling
 from novapose.io.demo import frame_contents, instance_contents, scene_contents
 from novapose.io.files import write_bytes
+from novapose.io.mesh_export import write_mesh
 from novapose.simulate.scene import on_table, standing, viewpoint
 from novapose.simulate.shapes import box, cylinder, printed
 from novapose.simulate.spoil import occluded
-from tests.scenes import boxed, grown, view
+from tests.scenes import boxed, grown, rows_of, view
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +31,13 @@ def shelf(duck):
 def unaligned(frame):
     warp = np.column_stack([0.75 * np.eye(2), 0.25 * frame.K[:2, 2] + (10, 0)])
     return replace(frame, depth=cv2.warpAffine(frame.depth, warp, frame.shape[::-1], flags=cv2.INTER_NEAREST))
+
+
+def recorded(folder, frames, mask):
+    files = [*scene_contents(frames[0].K, None), *instance_contents("0", mask, None)]
+    for name, content in files + [file for n, frame in enumerate(frames) for file in frame_contents(str(n), frame)]:
+        write_bytes(folder / name, content)
+    return folder
 
 
 def deeper(frame, factor):
@@ -99,11 +108,41 @@ def test_a_mask_on_the_wrong_thing_is_named(duck, shelf):
     ("spoil", "cause"), [(lambda frame: deeper(frame, 10), "--depth-scale 0.0001"), (unaligned, "not aligned")]
 )
 def test_with_no_mesh_the_sensor_is_still_checked(cli, shelf, tmp_path, spoil, cause):
-    frame, scene = spoil(shelf[0]), tmp_path / "scene"
-    files = [*scene_contents(frame.K, None), *frame_contents("0", frame), *instance_contents("0", shelf[1], None)]
-    for name, content in files:
-        write_bytes(scene / name, content)
+    scene = recorded(tmp_path / "scene", [spoil(shelf[0])], shelf[1])
     assert cause in cli.refused("run", scene, "--out", tmp_path / "out")
     if "--depth-scale" in cause:
         cli("run", scene, "--out", tmp_path / "out", *cause.split())
         assert nv.Model.load(tmp_path / "out" / "model.glb").diameter == pytest.approx(0.17, abs=0.04)
+
+
+def test_one_unaligned_frame_and_far_depth_in_metres_are_not_refused(cli, shelf, tmp_path):
+    frame, mask = shelf
+    cli("run", recorded(tmp_path / "lag", [unaligned(frame), frame, frame], mask), "--out", tmp_path / "out")
+    scene = recorded(tmp_path / "far", [frame], mask)
+    (scene / "depth" / "0.png").unlink()
+    np.save(scene / "depth" / "0.npy", deeper(frame, 10).depth)
+    cli("run", scene, "--out", tmp_path / "out")
+    assert nv.Model.load(tmp_path / "out" / "model.glb").diameter == pytest.approx(1.7, abs=0.4)
+
+
+@pytest.mark.parametrize("units", [(), ("--mesh-units", "m")])
+def test_a_video_whose_only_mask_is_on_the_wrong_thing_is_refused(cli, duck, shelf, tmp_path, units):
+    scene = recorded(tmp_path / "scene", [shelf[0]] * 3, np.roll(shelf[1], 140, axis=0))
+    write_mesh(tmp_path / "duck.ply", duck)
+    assert "check the mask" in cli.refused(
+        "run", scene, "--mesh", tmp_path / "duck.ply", *units, "--out", tmp_path / "o"
+    )
+
+
+def test_a_rough_mesh_of_a_small_object_is_repaired(duck):
+    small = duck.transformed(scaling(0.3))
+    frame, masks, _ = on_table([(small, standing(small, 0, 0, 60))], viewpoint(0, 35, 0.4))
+    model = nv.Model.from_mesh(duck.transformed(scaling((9.5, 6.5, 7.7))), frame=frame, mask=masks[0])
+    assert model.source == "deformed" and model.diameter == pytest.approx(small.diameter, rel=0.1)
+
+
+def test_a_mesh_that_does_not_fit_leaves_a_data_sets_other_objects(cli, bop, tmp_path):
+    meshes = shutil.copytree(bop / "generated", tmp_path / "meshes")
+    write_mesh(meshes / "obj_000002" / "mesh.glb", printed(box((9, 0.3, 0.3)), (20, 200, 20)))
+    cli("dataset", bop, "--models", meshes, "--reference", "reference", "--out", tmp_path / "results.csv")
+    assert [row["obj_id"] for row in rows_of(tmp_path / "results.csv")] == ["1"] * 6 and "does not fit" in cli.err

@@ -54,7 +54,7 @@ def test_depth_that_lies_behind_a_clear_wall_is_set_aside(duck, duck_model):
 
 
 @pytest.mark.parametrize("azimuth", [-60, 40, 170])
-@pytest.mark.parametrize(("focal", "depth"), [(1.2, 1), (0.8, 1), (1, 0.25), (1, 1.2)])
+@pytest.mark.parametrize(("focal", "depth"), [(1.2, 1), (0.8, 1), (1, 0.25), (1, 1.2), (1, 1.08), (1, 0.92)])
 def test_a_size_that_contradicts_the_depth_is_never_ok(duck, duck_model, focal, depth, azimuth):
     frame, mask, truth = view(duck, azimuth)
     wrong = replace(frame, K=frame.K @ np.diag([focal, focal, 1]), depth=frame.depth * np.float32(depth))

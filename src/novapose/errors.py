@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Input that cannot be used. The message names the cause and the mend."""
 
 
+class Misfit(InputError):
+    """A mesh, a mask, depth and intrinsics that are each readable, but contradict each other."""
+
+
 @contextmanager
 def naming(source: object) -> Iterator[None]:
     """Put the name of a file, or of another source, in front of any InputError raised inside."""
@@ -16,4 +20,4 @@ def naming(source: object) -> Iterator[None]:
     except InputError as error:
         if source is None:
             raise
-        raise InputError(f"{source}: {error}") from error
+        raise type(error)(f"{source}: {error}") from error

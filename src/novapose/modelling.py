@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from novapose.errors import InputError
+from novapose.errors import InputError, Misfit
 from novapose.geometry.frame import Frame
 from novapose.geometry.mesh import Mesh
 from novapose.geometry.symmetry import Symmetry
@@ -154,7 +154,7 @@ def _fitted(mesh: Mesh, frame: Frame, mask: ArrayLike, fit: Fit | None, seed: in
     if sizing.shape_is_right or (not sizing.has_depth and sizing.at(sizing.best.scale).chance >= FITS):
         return _scaled(clean, sizing, seed)
     if (astray := mask_astray(whole)) or sizing.bent.merit < _SAME_OBJECT:
-        raise InputError(
+        raise Misfit(
             astray
             or "the mesh does not fit what the mask shows at any size; check that both are of the same object, "
             "state the mesh's units, or force a repair with --fit deform"

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from novapose.errors import InputError
@@ -27,7 +27,7 @@ class Recording:
         ros: for a bag, its ROS version and the name of the camera's frame.
         note: what was chosen in reading it.
         unrelated: whether its frames are separate views, and not a video.
-        step_stated: whether the user gave the length of one step of its depth.
+        step_assumed: whether its depth is taken for millimetres only because nothing says otherwise.
     """
 
     path: Path
@@ -38,7 +38,7 @@ class Recording:
     ros: tuple[int, str] | None = None
     note: str = ""
     unrelated: bool = False
-    step_stated: bool = False
+    step_assumed: bool = False
 
 
 def is_bag(path: Path) -> bool:
@@ -50,11 +50,10 @@ def read_recording(
 ) -> Recording:
     """`topics` choose among a bag's cameras."""
     camera = None if camera_file is None else read_camera(camera_file)
-    stated = metres_per_step is not None or (camera is not None and camera.metres_per_step is not None)
     if is_bag(path):
         from novapose.io.bags import read_bag
 
-        return replace(read_bag(path, camera, metres_per_step, topics), step_stated=stated)
+        return read_bag(path, camera, metres_per_step, topics)
     if topics:
         raise InputError(f"{path}: is not a ROS bag, so it has no topics")
     if path.suffix.lower() in PICTURE_SUFFIXES and not path.is_dir():
@@ -70,6 +69,8 @@ def read_recording(
         note = f"{path} has no depth/ folder, so only colour is used."
         for folder in unread_depth_folders(path):
             note += f" {folder.name}/ is not read; if it is depth that is aligned to colour, rename it to depth/."
+    in_steps = shots[0].depth is not None and shots[0].depth.suffix.lower() == ".png"
+    assumed = in_steps and shots[0].camera.metres_per_step is None
     names = [shot.name for shot in shots]
     return Recording(
         path,
@@ -78,7 +79,7 @@ def read_recording(
         lambda: (shot.frame for shot in shots),
         note=note,
         unrelated=has_unrelated_views(path),
-        step_stated=stated,
+        step_assumed=assumed,
     )
 
 

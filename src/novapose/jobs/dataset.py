@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from novapose.errors import InputError
+from novapose.errors import InputError, Misfit
 from novapose.io.outputs import Outputs
 from novapose.io.records import DataSet, Shot
 from novapose.io.results import Result
@@ -38,17 +38,32 @@ class Outcome(NamedTuple):
     seconds: float
 
 
+def _model_or_misfit(source: ModelSource, number: int) -> Anchored | Misfit:
+    try:
+        return source.model(number)
+    except Misfit as error:
+        return error
+
+
 def build_models(source: ModelSource, workers: Workers = HERE, progress: Progress = silently) -> dict[int, Anchored]:
+    """An object whose mesh does not fit its view is left out, unless none is left."""
     numbers = sorted({instance.object for shot in source.data.shots for instance in shot.targets})
     if not numbers:
         raise InputError(f"{source.data.root}: has no targets among the chosen scenes and objects")
-    shared, models = workers.shared(source), {}
-    built = workers.each(ModelSource.model, [(shared, n) for n in numbers], gpu=source.options.generator is not None)
+    shared, models, misfits = workers.shared(source), {}, {}
+    built = workers.each(_model_or_misfit, [(shared, n) for n in numbers], gpu=source.options.generator is not None)
     for index, anchored in progress(built, "Models", len(numbers)):
+        if isinstance(anchored, Misfit):
+            misfits[index] = anchored
+            continue
         models[numbers[index]] = anchored
         if source.meshes is not None or anchored.model.source != "exact":
             _log.info("%s: %s", source.data.objects[numbers[index]].name, anchored.model.note)
-    if own := [source.data.objects[number].name for number in numbers if models[number].own_frame]:
+    if not models:
+        raise misfits[0]
+    for index in sorted(misfits):
+        _log.warning("Object %d gets no poses, and the others go on: %s", numbers[index], misfits[index])
+    if own := [source.data.objects[number].name for number in sorted(models) if models[number].own_frame]:
         words = "No reference pose anchors %s, so those poses are of the model's own frame."
         _log.warning(words, own[0] if len(own) == 1 else f"{len(own)} objects")
     return dict(sorted(models.items()))

@@ -16,7 +16,8 @@ from novapose.jobs.settings import Settings
 from novapose.jobs.views import View, first_masked, first_unmasked, later_views
 from novapose.model import Model
 from novapose.progress import Progress, silently
-from novapose.shape.causes import check_sensor
+from novapose.shape.causes import check_sensor, mask_astray
+from novapose.shape.sizing import Sizing
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +91,11 @@ def subject(
         elif settings.object_size is not None or settings.depth_model is not None:
             raise InputError("the frames have depth, which gives the size; leave out --size and --depth-model")
         else:
-            if mesh is None:
-                check_sensor(first.frame, step_stated=recording.step_stated)
             later = later_views(recording, masks, first, settings)
+            if mesh is None:
+                check_sensor(first.frame, (frame for frame, _ in later), step_assumed=recording.step_assumed)
             model = settings.build(mesh, first.frame, first.mask, progress, later)
+    only_mask = len(masks) == 1 and model.source == "exact" and first.frame.depth is not None
+    if only_mask and (astray := mask_astray(Sizing(model.prepared, first.frame, first.mask))):
+        raise InputError(f"{recording.path}, frame {first.name}: {astray}")
     return Subject(name, settings, masks or {first.name: first.mask}, first, model, not (masks or pointed))

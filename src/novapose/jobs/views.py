@@ -74,8 +74,8 @@ def first_unmasked(recording: Recording, settings: Settings) -> View:
     pointed, errors = settings.pointed, []
     if not pointed and settings.mesh is None and len(recording.names) > 1:
         raise InputError(f"{recording.path}: no frame has a mask; add one to masks/, or use --mask, --click or --box")
-    mesh = settings.mesh
-    models = [] if mesh is None else sized_models(Path(mesh), settings.mesh_units, settings.object_size)
+    mesh, units = settings.mesh, None if settings.fit == "scale" else settings.mesh_units
+    models = [] if mesh is None else sized_models(Path(mesh), units, settings.object_size)
     for name, read in zip(recording.names[:_MOST_SEARCHED], recording.frames(), strict=False):
         try:
             frame = read()

@@ -27,8 +27,8 @@ from novapose.pose.palette import Palette, Pixelset, bins
 from novapose.pose.prepared import Prepared
 from novapose.pose.recolour import setting_aside
 from novapose.pose.segment import first_palette
+from novapose.shape.sizing import FINDABLE
 
-FINDABLE = (0.03, 1.5)  # metres across
 _LIGHTS = np.multiply.outer(np.linspace(0.45, 1.25, 9), [[[1.0, 1, 1]], [[1.1, 1, 0.85]], [[0.9, 1, 1.15]]])
 _PLANES, _MOST_STANDING = 2, 12
 _OCCLUDING = 0.08  # diameters

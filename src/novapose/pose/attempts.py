@@ -23,7 +23,7 @@ Fit = Callable[[Prepared, Evidence], Sighting]
 _SETTLED = 0.985  # a fit with this chance leaves no cue in doubt
 # The signs that a cue may lie. They only save time: the confidence decides which attempt stands.
 _UNCOVERED = 0.1  # of the mask
-_UNDERSIZE = 0.015  # diameters
+_UNDERSIZE = 0.01  # diameters
 _HUE_SHIFT, _COLOUR_FIT = 0.2, 0.35  # in log units; and as a share of what the model's contrast allows
 _DEPTH_MISS, _GAP_SPREAD = 0.15, 0.04  # of the samples; and in diameters
 _DOUBT_PRIOR = 0.5  # the factor on the odds of an attempt, for each input that it distrusts

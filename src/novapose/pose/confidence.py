@@ -9,7 +9,7 @@ import numpy as np
 from novapose.geometry.arrays import Array
 from novapose.pose.covariance import covariance_parts, error_covariance, spread
 from novapose.pose.evidence import Evidence
-from novapose.pose.features import INDEX, Origin, features, rests
+from novapose.pose.features import INDEX, Origin, features, is_off_size, rests
 from novapose.pose.fitted import Trees, fitted
 from novapose.pose.prepared import Prepared
 from novapose.pose.score import logistic
@@ -19,8 +19,8 @@ from novapose.pose.tuning import ENOUGH_DEPTH
 # The probability that a confidence of 0.5 stands for. Where a whole mesh meets depth, nearly all poses above the first
 # are far above it. Other work has many close to its limit, which must be higher for 98% of them to be right.
 _OK_MEASURED, _OK_INFERRED = 0.85, 0.92
-# Depth that contradicts a silhouette shows a clear object or a wrong calibration. Only a table tells which.
-_OK_ADRIFT = 0.999
+# Depth that contradicts a silhouette may show a wrong calibration, which no fit to that frame can rule out.
+_OK_CONTRADICTED = 0.999
 _OK_ROTATION = 0.8  # a generated mesh has a lower chance than a scan, even in the right pose
 _SCORE_NOISE = 0.02  # by about so much the scores of two equally good poses differ
 MOST_MARGIN = 0.6  # of score; a hypothesis that is further behind is no competitor
@@ -37,7 +37,8 @@ def ok_probability(features: Array) -> Array:
     """Leading axes broadcast."""
     measured = (features[..., INDEX["incomplete"]] == 0) & (features[..., INDEX["depth_share"]] >= ENOUGH_DEPTH)
     adrift = (features[..., INDEX["depth_aside"]] == 1) & ~rests(features)
-    return np.select([adrift, measured], [_OK_ADRIFT, _OK_MEASURED], _OK_INFERRED)
+    contradicted = adrift | (measured & is_off_size(features) & (features[..., INDEX["followed"]] == 0))
+    return np.select([contradicted, measured], [_OK_CONTRADICTED, _OK_MEASURED], _OK_INFERRED)
 
 
 def _rescaled(probability: float, limit: float) -> float:

@@ -7,11 +7,11 @@ from novapose.geometry.arrays import Array
 from novapose.geometry.symmetry import Symmetry
 from novapose.pose.confidence import Margins, Sighting
 from novapose.pose.covariance import in_camera, spread
+from novapose.pose.features import Origin, is_off_size
 from novapose.pose.prepared import Prepared
 
 _HOPELESS, _HOPELESS_GUESS = 0.015, 0.002  # below this chance a pose is not worth giving; a guess fits worse
 _WIDE = 0.04  # diameters of spread, at which an error of a tenth of the diameter is no longer rare
-_OFF_SIZE = 0.025  # diameters between the outlines all round
 _SUNK = 0.06  # diameters
 
 
@@ -67,10 +67,10 @@ def _misfit(found: Sighting) -> str:
     """What plainly contradicts a pose, if anything does."""
     if found.model.guessed or found["depth_share"] == 0:
         return ""
-    if abs(found["oversize"]) > _OFF_SIZE and found.evidence.given:
+    if is_off_size(found.features) and found.origin is Origin.MASK:
         return (
             f"at this depth the mask is {'smaller' if found['oversize'] > 0 else 'larger'} than the model; "
-            "it shows another object, or the focal length, the depth's scale or the mesh's size is wrong"
+            "the mask is off, or the focal length, the depth's scale or the mesh's size is wrong"
         )
     return "the model fits only by sinking into the surface around it" if found["sunk"] > _SUNK else ""
 
@@ -78,7 +78,7 @@ def _misfit(found: Sighting) -> str:
 def _doubt(found: Sighting) -> str:
     if found.against(Margins()).at_most(1.0).confidence >= 0.5:
         return "another pose fits as well"
-    if found["depth_aside"]:
+    if found["depth_aside"] and found.chance >= 0.5:
         return "the depth contradicts the silhouette; the object is clear, or the focal length or depth scale is wrong"
     if found.chance >= 0.5 and spread(found.covariance) > _WIDE:
         if found["depth_share"] == 0:

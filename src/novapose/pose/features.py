@@ -41,6 +41,7 @@ NAMES = (*_MEASURES, *SurfaceChecks._fields, *OutlineChecks._fields, *_SETTING)
 INDEX = {name: index for index, name in enumerate(NAMES)}
 _PICKED = [getattr(compare, name.upper()) for name in _MEASURES]
 _MOST_HEIGHT = 0.5  # diameters
+_OFF_SIZE = 0.01  # diameters between the outlines; a size that is 5% off gives about so much
 _RESTING = 0.06  # diameters
 _UNDER, _MOST_UNDER = 0.05, 0.08  # diameters under a plane; and the share of points that a table may have there
 
@@ -82,6 +83,12 @@ def features(model: Prepared, evidence: Evidence, ranking: Ranking, origin: Orig
 def rests(features: Array) -> Array:
     """Whether the pose puts the model on the plane around it. Leading axes broadcast."""
     return features[..., INDEX["lifted"]] + features[..., INDEX["sunk"]] < _RESTING
+
+
+def is_off_size(features: Array) -> Array:
+    """Whether the mask is plainly larger or smaller all round than the model is at its depth."""
+    pixel = np.exp(-features[..., INDEX["resolution"]])
+    return np.abs(features[..., INDEX["oversize"]]) > np.maximum(_OFF_SIZE, pixel)
 
 
 def _turned(model: Prepared, pose: Array) -> float:

@@ -1,10 +1,11 @@
-"""When a mesh, a mask, depth and intrinsics disagree: which is likeliest to be wrong. Each check raises InputError."""
+"""When a mesh, a mask, depth and intrinsics disagree: which is likeliest to be wrong. Each check raises Misfit."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from novapose.errors import InputError
+from novapose.errors import Misfit
 from novapose.geometry.camera import project
 from novapose.geometry.frame import Frame
 from novapose.geometry.units import METRES_PER_UNIT, MM, nearest_unit
@@ -24,22 +25,25 @@ _OFF_FOR_SURE, _OFF_IF_NO_FIT = 0.4, 0.6  # see `Alignment.is_off`
 
 def check_frame_alignment(frame: Frame, share: float = _OFF_FOR_SURE) -> None:
     if frame.depth is not None and (found := alignment(frame)).is_off(share):
-        raise InputError(
+        raise Misfit(
             f"the depth is not aligned to the colour image: its edges match only when it is scaled by {found.zoom:.2f} "
             f"and shifted by {found.shift:.0f} pixels; align it first, as with RealSense's rs.align"
         )
 
 
-def check_sensor(frame: Frame, *, step_stated: bool) -> None:
-    """For a frame with no mesh to hold it against."""
+def check_sensor(frame: Frame, others: Iterable[Frame], *, step_assumed: bool) -> None:
+    """For a frame with no mesh to hold it against. Depth that lags a moving camera looks unaligned now and then."""
     if frame.depth is None or not (known := frame.depth[::4, ::4][frame.depth[::4, ::4] > 0]).size:
         return
-    if not step_stated and (nearest := np.quantile(known, 0.02)) > _FAR_SCENE:
-        raise InputError(
+    if step_assumed and (nearest := np.quantile(known, 0.02)) > _FAR_SCENE:
+        raise Misfit(
             f"the depth shows nothing nearer than {nearest:.3g} m, so its steps are probably not millimetres; state "
             "their length in metres, such as --depth-scale 0.0001 for tenths, or --depth-scale 0.001 if it is right"
         )
-    check_frame_alignment(frame)
+    if alignment(frame).is_off(_OFF_FOR_SURE):
+        later = [alignment(other).is_off(_OFF_IF_NO_FIT) for other in others if other.depth is not None]
+        if sum(later) >= len(later) / 2:
+            check_frame_alignment(frame)
 
 
 def check_alignment(sizing: Sizing) -> None:
@@ -67,7 +71,7 @@ def check_depth_step(sizing: Sizing, scale: float, units: tuple[str, ...] = USUA
                     if other != name and np.isclose(METRES_PER_UNIT[other], scale, 0.1)
                     else "--fit scale"
                 )
-                raise InputError(
+                raise Misfit(
                     f"the depth puts the object {distance:.3g} m away and makes it {steps} times as large as the mesh "
                     f"({across * 1000:.0f} mm in {name}), so its steps are probably {1 / steps:g} mm; give "
                     f"--depth-scale {MM / steps:g}, or {otherwise} if the object really is that large"
@@ -88,7 +92,7 @@ def _check_calibration(sizing: Sizing, units: str, mend: str) -> None:
     focal = f"the focal length is wrong (about {frame.K[0, 0]:.0f} pixels would fit, not {sizing.frame.K[0, 0]:.0f})"
     biased = "the depth is biased, as a depth network's is (correct it with --depth-scale, or leave it out)"
     first, second = (focal, biased) if by_focal else (biased, focal)
-    raise InputError(
+    raise Misfit(
         f"the mesh has the object's shape, but the depth makes the object {abs(ratio - 1):.0%} "
         f"{'larger' if ratio > 1 else 'smaller'} than the mesh in {units}; probably {first}, or else {second}; "
         f"if it is the mesh's size that is off, {mend}"
@@ -132,7 +136,7 @@ def check_units(sizing: Sizing, units: str) -> None:
         mend = "check that the mask shows this object, the depth's scale (--depth-scale) and the mesh's units"
     wrong = f"{factor:.4g} times too small" if factor > 1 else f"{1 / factor:.4g} times too large"
     diameter = sizing.model.diameter
-    raise InputError(
+    raise Misfit(
         f"in {units} the mesh is {diameter * stated:.3g} m across, but the depth shows an object of about "
         f"{diameter * scale:.3g} m; the mesh is {wrong} (a factor of {factor:.4g}), so {mend}"
     )
@@ -140,13 +144,13 @@ def check_units(sizing: Sizing, units: str) -> None:
 
 def mask_astray(sizing: Sizing) -> str:
     """Words for a mask that the mesh does not fit, if the mesh is found elsewhere in the frame in usual units."""
-    from novapose.perceive.find import FINDABLE, likeliest
+    from novapose.perceive.find import likeliest
 
-    for units in USUAL_UNITS:
-        model = sizing.model.scaled(METRES_PER_UNIT[units])
-        if not FINDABLE[0] < model.diameter < FINDABLE[1] or sizing.at(METRES_PER_UNIT[units]).chance >= _NO_FIT:
+    for scale in (METRES_PER_UNIT[units] for units in USUAL_UNITS):
+        if not sizing.is_findable(scale) or sizing.chance(scale) >= _NO_FIT:
             continue
-        if (found := likeliest(model, sizing.frame)) is not None:
-            x, y = project(centre(model, found.T_cam_obj)[None], sizing.frame.K, sizing.frame.distortion)[0]
+        model, frame = sizing.model.scaled(scale), sizing.frame
+        if (found := likeliest(model, frame)) is not None:
+            x, y = project(centre(model, found.T_cam_obj)[None], frame.K, frame.distortion)[0]
             return f"the mesh does not fit in the mask, but it does fit at pixel ({x:.0f}, {y:.0f}); check the mask"
     return ""

@@ -33,6 +33,7 @@ MoreViews = Iterable[tuple[Frame, ArrayLike | None]]
 
 FITS = 0.5  # the chance from which a mesh at some size is taken for the object
 USUAL_UNITS = ("m", "mm")  # no generator scales its meshes like these, so a size that is near one is meant
+FINDABLE = (0.03, 1.5)  # metres across an object that a camera could find
 _SMALLEST = 1e-3  # metres
 _NEAR_UNIT = 0.06  # in log scale; a view cannot tell sizes apart that are closer
 _NO_GAIN = 0.07  # of merit; bending gains up to so much by fitting the sensor's errors
@@ -69,11 +70,20 @@ class Sizing:
             self._registered[scale] = best_attempt(model, gather_evidence(self.frame, self.mask, model.diameter))
         return self._registered[scale]
 
-    def fits(self, scale: float) -> bool:
+    def chance(self, scale: float) -> float:
         """A silhouette fits at any size, so with its depth set aside the mesh must be near that depth or the table."""
-        found = self.at(scale)
-        anchored = not found["depth_aside"] or found["gap"] < _SEEN_INTO or bool(rests(found.features))
-        return found.chance >= FITS and anchored
+        try:
+            found = self.at(scale)
+        except UnusableMask:  # it is a speck beside so large a mesh
+            return 0.0
+        anchored = not found["depth_aside"] or found["gap"] < _SEEN_INTO or rests(found.features)
+        return found.chance if anchored else 0.0
+
+    def fits(self, scale: float) -> bool:
+        return self.chance(scale) >= FITS
+
+    def is_findable(self, scale: float) -> bool:
+        return bool(FINDABLE[0] < self.model.diameter * scale < FINDABLE[1])
 
     @cached_property
     def _given(self) -> Evidence:
@@ -114,6 +124,8 @@ class Sizing:
             fitting = [name for name in fitting if rests(self.at(METRES_PER_UNIT[name]).features)]
         if fitting:
             return max(fitting, key=lambda name: self.at(METRES_PER_UNIT[name]).chance)
+        if self.distances is None:
+            units = [name for name, metres in METRES_PER_UNIT.items() if self.is_findable(metres)]
         usual = [name for name in units if name in USUAL_UNITS]
         for frame, mask in more_views if usual else ():
             if _shows(self.model.scaled(METRES_PER_UNIT[usual[0]]), frame, mask):
