@@ -148,3 +148,13 @@ def test_it_is_followed_and_found_again_without_a_cue(duck, duck_model, video, s
     assert tracker.update(replace(first, rgb=0 * first.rgb, depth=0 * first.depth)).status == "lost"
     frame, masks, truths = on_table([(duck, standing(duck, 0, 0.2, 200))], viewpoint(0, 35, 0.7), SHAPE)
     assert add(duck, tracker.update(spoil(frame, masks[0])).T_cam_obj, truths[0]) < 0.1
+
+
+def test_with_no_mesh_a_cube_does_not_jump_back_to_the_side_that_was_seen():
+    cube = printed(box((0.09, 0.09, 0.09)), (200, 200, 200), spots=6)
+    (frame, mask, first), *later = spun(cube, range(20, 150, 5))
+    model = nv.Model.from_view(frame, mask)
+    tracker = nv.Tracker(model)
+    tracker.start(frame, mask, T_cam_obj=model.T_cam_obj)
+    for frame, _, truth in later:
+        assert rotation_error(tracker.update(frame).T_cam_obj, truth @ invert(first) @ model.T_cam_obj) < 15

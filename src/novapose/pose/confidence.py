@@ -16,8 +16,8 @@ from novapose.pose.score import logistic
 from novapose.pose.tournament import Ranking
 from novapose.pose.tuning import ENOUGH_DEPTH
 
-# The probability that a confidence of 0.5 stands for. Where a whole mesh meets depth, nearly all poses above the first
-# are far above it. Other work has many close to its limit, which must be higher for 98% of them to be right.
+# The probability that a confidence of 0.5 stands for. Where depth meets a whole mesh or continuous motion, most poses
+# above the first are far above it. Other work has many close to its limit, which must therefore be higher.
 _OK_MEASURED, _OK_INFERRED = 0.85, 0.92
 # Depth that contradicts a silhouette may show a wrong calibration, which no fit to that frame can rule out.
 _OK_CONTRADICTED = 0.999
@@ -35,10 +35,11 @@ class Margins(NamedTuple):
 
 def ok_probability(features: Array) -> Array:
     """Leading axes broadcast."""
-    measured = (features[..., INDEX["incomplete"]] == 0) & (features[..., INDEX["depth_share"]] >= ENOUGH_DEPTH)
+    whole, followed = features[..., INDEX["incomplete"]] == 0, features[..., INDEX["followed"]] == 1
+    has_depth = features[..., INDEX["depth_share"]] >= ENOUGH_DEPTH
     adrift = (features[..., INDEX["depth_aside"]] == 1) & ~rests(features)
-    contradicted = adrift | (measured & is_off_size(features) & (features[..., INDEX["followed"]] == 0))
-    return np.select([contradicted, measured], [_OK_CONTRADICTED, _OK_MEASURED], _OK_INFERRED)
+    contradicted = adrift | (has_depth & whole & ~followed & is_off_size(features))
+    return np.select([contradicted, has_depth & (whole | followed)], [_OK_CONTRADICTED, _OK_MEASURED], _OK_INFERRED)
 
 
 def _rescaled(probability: float, limit: float) -> float:

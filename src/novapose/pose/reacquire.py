@@ -28,6 +28,7 @@ _MOST_HIDDEN = 0.8  # of the object; with less of it in view its pose is a guess
 _USUAL_DROP = 0.25  # a score this far under the usual one sends the tracker looking further
 _DEPTH_KEPT, _STRAY_DEPTH = 0.45, 0.1  # of its usual share of pixels with depth; and of all its pixels
 _LESSON_FRAMES = 3  # while all goes well, only one in so many frames teaches the palette
+_MOST_TURN = np.radians(60)  # from the prediction; a box turned further may be taken for itself a quarter turn on
 _USUAL_RATE = 0.2
 _SPILL_RATE, _MOST_SPILL = 0.5, 0.015  # the second in diameters
 _TOUCHING = 0.03  # diameters from the table
@@ -74,7 +75,7 @@ def _excess_of_mask(found: Sighting) -> float:
     return -found["oversize"]
 
 
-def locate(model: Prepared, frame: Frame, memory: Memory, *, lost: bool) -> Sighting | None:
+def locate(model: Prepared, frame: Frame, memory: Memory, *, lost: bool, clear: bool) -> Sighting | None:
     """Look near the prediction; if that does not convince, further; and then everywhere."""
     motion, palette = memory.motion, memory.palette
     guess, usual = motion.predicted(frame), memory.usual_score
@@ -109,12 +110,14 @@ def locate(model: Prepared, frame: Frame, memory: Memory, *, lost: bool) -> Sigh
     if convincing(found):
         memory.twins = None
         return found[0]
+    if model.guessed and clear and any(f.chance >= _PLAINLY_THERE for f in found):
+        return max(found, key=lambda f: f.score)  # its seen side would win any search, whichever side is in view
     if memory.twins is None:
         memory.twins = _find_twins(model, memory)
         twins = _follow_twins(model, frame, memory)
         found = [f for f in found if there(f, twins)]
     far = follow_far(model, frame, palette_at(model, frame, memory.palette, guess, FAR), guess, twins)
-    found += there(far, twins, anew=far is not None and distance(model, far.T_cam_obj, guess) > FAR)
+    found += there(far, twins, anew=far is not None and _is_jump(model, far.T_cam_obj, guess))
     if not (lost or model.guessed) and not any(f.chance >= _ENOUGH for f in found):
         found += there(follow_around(model, frame, palette, guess, twins), twins)
     if not any(f.chance >= _ENOUGH for f in found):
@@ -127,6 +130,12 @@ def locate(model: Prepared, frame: Frame, memory: Memory, *, lost: bool) -> Sigh
         return candidate.score - 0.1 * min(distance(model, nearest, guess), 2 * FAR)
 
     return max(found, key=merit, default=None)
+
+
+def _is_jump(model: Prepared, T_cam_obj: Array, guess: Array) -> bool:
+    """Whether a pose is too far from the prediction for continuous motion to vouch for it."""
+    nearest = model.object_symmetry.nearest(T_cam_obj, guess)
+    return distance(model, nearest, guess) > FAR or bool(rotation_angle(nearest, guess) > _MOST_TURN)
 
 
 def distance(model: Prepared, T_a: Array, T_b: Array) -> float:

@@ -54,6 +54,7 @@ class _Track:
     shown: Motion  # the smoothed pose
     ceiling: float  # in doubt: the probability that the last search of all poses gave
     unreviewed: int = 0  # frames since that search
+    unbroken: bool = True  # whether continuous motion leads back to a confident pose
 
 
 class Tracker:
@@ -97,7 +98,9 @@ class Tracker:
             last_seen = thinned(frame), found.T_cam_obj
             memory = Memory(motion, first_palette(found.evidence), last_seen, found.evidence.depth_share)
             state = State.CLEAR if clear or found.confidence >= 0.5 else State.IN_DOUBT
-            self._track = _Track(state, found.model.set_aside, memory, motion, found.probability)
+            self._track = _Track(
+                state, found.model.set_aside, memory, motion, found.probability, 0, state is State.CLEAR
+            )
         return conclude(found)
 
     def update(self, frame: Frame) -> Estimate:
@@ -111,7 +114,7 @@ class Tracker:
             )
         model, memory = setting_aside(self.model.prepared, track.set_aside), track.memory
         memory.motion, track.shown = memory.motion.seen_from(frame), track.shown.seen_from(frame)
-        followed = locate(model, frame, memory, lost=track.state is State.LOST)
+        followed = locate(model, frame, memory, lost=track.state is State.LOST, clear=track.state is State.CLEAR)
         if followed is None:
             memory.motion, track.state = memory.motion.stopped(), State.LOST
             return no_pose(model, Status.LOST, "the object is out of view, hidden, or not recognised")
@@ -155,22 +158,25 @@ def _with_cues_back(model: Prepared, found: Sighting, memory: Memory) -> Sightin
 def _checked(track: _Track, found: Sighting) -> Sighting:
     """Take the transitions of `State` for a frame in which the object was found."""
     found, track.unreviewed = found.against(nearby_margins(found)), track.unreviewed + 1
+    track.unbroken &= found.origin is not Origin.SEARCHED
     if found.origin is Origin.SEARCHED or (track.state is State.CLEAR and found.margins.near < _CLEAR):
         track.state, track.unreviewed = State.IN_DOUBT, _REVIEW_FRAMES
     if track.state is State.IN_DOUBT and track.unreviewed >= _REVIEW_FRAMES:
-        found, track.unreviewed = _review(found, track.memory), 0
+        found, track.unreviewed = _review(found, track), 0
         track.state, track.ceiling = State.CLEAR if found.confidence >= 0.5 else State.IN_DOUBT, found.probability
+    track.unbroken |= track.state is State.CLEAR
     return found if track.state is State.CLEAR else found.at_most(track.ceiling)
 
 
-def _review(found: Sighting, memory: Memory) -> Sighting:
+def _review(found: Sighting, track: _Track) -> Sighting:
     """Search all poses. The followed one stays unless another is clearly better."""
-    model, frame = found.model, found.evidence.crop.frame
+    model, frame, memory = found.model, found.evidence.crop.frame, track.memory
     twins = [twin.T_cam_obj for twin in memory.twins or ()]
     evidence = evidence_at(model, frame, memory.palette, found.T_cam_obj, _REVIEW_REACH, twins) or found.evidence
     own, best = _reviewed(found, evidence)
-    # A guess never outvotes continuous motion: it must be confident of itself.
-    if own.margins.near < -_CLEAR and (not model.guessed or best.confidence >= 0.5):
+    # A guess never outvotes continuous motion. Where that is broken, it must still be confident of itself.
+    may_jump = not model.guessed or (not track.unbroken and best.confidence >= 0.5)
+    if own.margins.near < -_CLEAR and may_jump:
         better = follow_near(model, frame, memory.palette, [best.T_cam_obj], twins)
         if better is not None and better.score > found.score:
             return better.at_most(best.probability)

@@ -127,11 +127,13 @@ def check_units(sizing: Sizing, units: str) -> None:
         return
     if not clear and sizing.observation.hidden and 1 / 8 < factor < 1:  # a glimpse of a large object
         return
+    if astray := mask_astray(sizing, (units,)):
+        raise Misfit(astray)
     likely = nearest_unit(scale)
     if likely != units and abs(np.log(METRES_PER_UNIT[likely] / scale)) < 0.2:
         factor, mend = METRES_PER_UNIT[likely] / stated, f"its units are probably {likely}"
     elif clear:
-        mend = "check the depth's scale (--depth-scale), or leave the units out to have the mesh scaled"
+        mend = "check the mask and the depth's scale (--depth-scale), or leave the units out to have the mesh scaled"
     else:
         mend = "check that the mask shows this object, the depth's scale (--depth-scale) and the mesh's units"
     wrong = f"{factor:.4g} times too small" if factor > 1 else f"{1 / factor:.4g} times too large"
@@ -142,11 +144,11 @@ def check_units(sizing: Sizing, units: str) -> None:
     )
 
 
-def mask_astray(sizing: Sizing) -> str:
-    """Words for a mask that the mesh does not fit, if the mesh is found elsewhere in the frame in usual units."""
+def mask_astray(sizing: Sizing, units: tuple[str, ...] = USUAL_UNITS) -> str:
+    """Words for a mask that the mesh does not fit, if the mesh is found elsewhere in the frame in these units."""
     from novapose.perceive.find import likeliest
 
-    for scale in (METRES_PER_UNIT[units] for units in USUAL_UNITS):
+    for scale in (METRES_PER_UNIT[name] for name in units):
         if not sizing.is_findable(scale) or sizing.chance(scale) >= _NO_FIT:
             continue
         model, frame = sizing.model.scaled(scale), sizing.frame
