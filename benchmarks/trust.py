@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.stats import chi2
 
 from benchmarks.common import DATA, Case, Rows, cases, data, ms, share, sticks, timed, true_model
 from novapose import Estimate, InputError, Model, register
 from novapose.geometry.arrays import Array
+from novapose.geometry.mesh import Mesh
+from novapose.geometry.render import render
 from novapose.geometry.transforms import scaling
 from novapose.jobs.dataset_models import Anchored, ModelSource, meshes_in
 from novapose.jobs.options import ModelOptions
@@ -91,15 +94,32 @@ def summary(found: list[Judged]) -> dict[str, object]:
     }
 
 
+def tells_apart(mirror: Mesh, T_cam_mirror: Array, mesh: Mesh, truth: Array, K: Array, mask: Array) -> bool:
+    """Whether over 2% of the visible surfaces of the two meshes lie 4% of the diameter apart."""
+    K, mask = K / [[2], [2], [1]], mask[::2, ::2] > 0
+    true, other = render(mesh, truth, K, mask.shape), render(mirror, T_cam_mirror, K, mask.shape)
+    seen = mask[true.mask]
+    if not (seen.any() and other.mask.any()):
+        return True
+    gaps = [KDTree(other.points).query(true.points[seen])[0], KDTree(true.points).query(other.points)[0]]
+    return bool(np.mean(np.concatenate(gaps) > 0.04 * mesh.diameter) > 0.02)
+
+
 def _impostors(name: str) -> Rows:
     """Each mask with the model of another object, and with its own model's mirror image."""
     rng, targets = np.random.default_rng(0), list(cases(name))
-    numbers = sorted({case.object for case in targets})
-    others = [true_model(name, rng.choice([n for n in numbers if n != case.object])) for case in targets]
-    mirrors = {n: Model(true_model(name, n).mesh.transformed(scaling((1, -1, 1)))) for n in numbers}
-    for kind, models in (("another object's", others), ("the mirrored", [mirrors[case.object] for case in targets])):
-        found = [register(model, case.frame, case.mask) for model, case in zip(models, targets, strict=True)]
-        yield {"work": f"{name}, {kind} model", "ok": share(estimate.status == "ok" for estimate in found)}
+    models = {number: true_model(name, number) for number in sorted({case.object for case in targets})}
+    mirrors = {number: Model(model.mesh.transformed(scaling((1, -1, 1)))) for number, model in models.items()}
+    absent, mirrored = [], []
+    for case in targets:
+        own, mirror = models[case.object], mirrors[case.object]
+        others = [model for model in models.values() if abs(model.diameter - own.diameter) > 1e-4]  # not its twin id
+        absent.append(register(others[rng.integers(len(others))], case.frame, case.mask).status == "ok")
+        found = register(mirror, case.frame, case.mask)
+        view = case.truth, case.frame.K, case.mask
+        mirrored.append(found.status == "ok" and tells_apart(mirror.mesh, found.T_cam_obj, own.mesh, *view))
+    yield {"work": f"{name}, another object's model", "ok": share(absent)}
+    yield {"work": f"{name}, the mirrored model, though the view tells", "ok": share(mirrored)}
 
 
 def is_kept(name: str, case: Case) -> bool:

@@ -3,15 +3,12 @@
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from calibration.samples import Target
 from calibration.spoiling import View, realistic
 from novapose import Model
 from novapose.evaluate.perturb import perturbed
-from novapose.geometry.arrays import Array
 from novapose.geometry.mesh import Mesh
-from novapose.geometry.render import render
 from novapose.geometry.transforms import invert, scaling
 from novapose.pose.prepared import Prepared
 
@@ -40,19 +37,6 @@ def inexact(mesh: Mesh, rng: np.random.Generator) -> Mesh:
 
 def mirrored(mesh: Mesh) -> Mesh:
     return mesh.transformed(scaling((1, -1, 1)))
-
-
-def tells_apart(mirror: Mesh, T_cam_mirror: Array, mesh: Mesh, view: View) -> bool:
-    """Whether the visible surfaces of the two meshes clearly differ."""
-    K, shape = view.frame.K / [[2], [2], [1]], view.mask[::2, ::2].shape
-    true, other = render(mesh, view.truth, K, shape), render(mirror, T_cam_mirror, K, shape)
-    seen = view.mask[::2, ::2][true.mask]
-    if not (seen.any() and other.mask.any()):
-        return True
-    gaps = np.concatenate(
-        [KDTree(other.points).query(true.points[seen])[0], KDTree(true.points).query(other.points)[0]]
-    )
-    return bool(np.mean(gaps > 0.04 * mesh.diameter) > 0.02)
 
 
 def built(path: Path, mesh: Mesh, view: View, rough: Path | None, rng: np.random.Generator) -> Made:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.trust import tells_apart
 from calibration import models, spoiling
 from calibration.models import Made
 from calibration.samples import Sample, sample
@@ -121,7 +122,7 @@ class Subject:
         for attempt in found:
             if kind == "mirrored" and truth is not None:
                 mirror = Mesh(model.hull.vertices * model.diameter + model.centre, model.hull.faces)
-                if models.tells_apart(mirror, attempt.T_cam_obj, self.mesh, sharp):
+                if tells_apart(mirror, attempt.T_cam_obj, self.mesh, sharp.truth, sharp.frame.K, sharp.mask):
                     yield sample(attempt, target, None, name, final=attempt is best)
                 continue
             aside = attempt.model.set_aside

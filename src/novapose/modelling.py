@@ -153,6 +153,8 @@ def _fitted(mesh: Mesh, frame: Frame, mask: ArrayLike, fit: Fit | None, seed: in
         )
     if sizing.shape_is_right or (not sizing.has_depth and sizing.at(sizing.best.scale).chance >= FITS):
         return _scaled(clean, sizing, seed)
+    if sizing.bent.merit < _SAME_OBJECT and (units := whole.likeliest_usual_units) is not None:
+        return _exact(mesh, whole, units, "The mesh fits the view only loosely, and best in", seed)
     if (astray := mask_astray(whole)) or sizing.bent.merit < _SAME_OBJECT:
         raise Misfit(
             astray

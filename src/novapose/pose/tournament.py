@@ -125,7 +125,7 @@ def _best_symmetric(model: Prepared, pixels: tuple[Pixels, Pixels], ranking: Ran
 
 def _released(model: Prepared, pixels: tuple[Pixels, Pixels], ranking: Ranking) -> Ranking:
     """Standing upright only proposes a pose. The winner tilts if its measured surface then fits clearly better."""
-    sharp, soft = (part._replace(plane=0 * part.plane, floor=0 * part.floor) for part in pixels)
+    sharp, soft = (part._replace(floor=0 * part.floor) for part in pixels)
     free = play(model, (sharp, soft), ranking.poses[:1], np.zeros(1), ROUNDS[1:])[-1]
     held, measures = ranking.measures[0], free.measures[0]
     measures[[UPRIGHT, SUNK]] = held[[UPRIGHT, SUNK]]

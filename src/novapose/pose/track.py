@@ -30,6 +30,7 @@ from novapose.pose.smoothing import smoothed
 from novapose.pose.tournament import judge
 
 _CLEAR = 0.06  # of score: a smaller margin does not tell two poses apart
+_LOOK_ALIKE = 0.3  # what is found anew is another thing, if a search of all poses gives it less of a chance
 _REVIEW_FRAMES = 3  # while in doubt, all poses are searched in one of so many frames
 _REVIEW_REACH = 0.3  # diameters around the followed pose in which a part may show that it does not explain
 
@@ -97,10 +98,9 @@ class Tracker:
             motion = Motion(found.T_cam_obj, model.centre, frame.T_world_cam, frame.timestamp)
             last_seen = thinned(frame), found.T_cam_obj
             memory = Memory(motion, first_palette(found.evidence), last_seen, found.evidence.depth_share)
-            state = State.CLEAR if clear or found.confidence >= 0.5 else State.IN_DOUBT
-            self._track = _Track(
-                state, found.model.set_aside, memory, motion, found.probability, 0, state is State.CLEAR
-            )
+            clear |= found.confidence >= 0.5
+            state = State.CLEAR if clear else State.IN_DOUBT
+            self._track = _Track(state, found.model.set_aside, memory, motion, found.probability, unbroken=clear)
         return conclude(found)
 
     def update(self, frame: Frame) -> Estimate:
@@ -115,13 +115,14 @@ class Tracker:
         model, memory = setting_aside(self.model.prepared, track.set_aside), track.memory
         memory.motion, track.shown = memory.motion.seen_from(frame), track.shown.seen_from(frame)
         followed = locate(model, frame, memory, lost=track.state is State.LOST, clear=track.state is State.CLEAR)
-        if followed is None:
-            memory.motion, track.state = memory.motion.stopped(), State.LOST
-            return no_pose(model, Status.LOST, "the object is out of view, hidden, or not recognised")
-        if track.state is State.IN_DOUBT and track.unreviewed == 0 and track.set_aside:
+        if followed is not None and track.state is State.IN_DOUBT and track.unreviewed == 0 and track.set_aside:
             followed = _with_cues_back(self.model.prepared, followed, memory)
             track.set_aside = followed.model.set_aside
-        found = self.sighting = _checked(track, followed)
+        found = None if followed is None else _checked(track, followed)
+        if followed is None or found is None or (followed.origin is Origin.SEARCHED and found.chance < _LOOK_ALIKE):
+            memory.motion, track.state = memory.motion.stopped(), State.LOST
+            return no_pose(model, Status.LOST, "the object is out of view, hidden, or not recognised")
+        self.sighting = found
         T_cam_obj = model.object_symmetry.nearest(found.T_cam_obj, track.shown.T_cam_obj)
         step = distance(model, T_cam_obj, memory.motion.T_cam_obj)
         memory.motion = memory.motion.moved_to(T_cam_obj, frame)

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 MoreViews = Iterable[tuple[Frame, ArrayLike | None]]
 
 FITS = 0.5  # the chance from which a mesh at some size is taken for the object
+_FAIR = 0.25  # the same, where no repair would fit better
 USUAL_UNITS = ("m", "mm")  # no generator scales its meshes like these, so a size that is near one is meant
 FINDABLE = (0.03, 1.5)  # metres across an object that a camera could find
 _SMALLEST = 1e-3  # metres
@@ -131,6 +132,12 @@ class Sizing:
             if _shows(self.model.scaled(METRES_PER_UNIT[usual[0]]), frame, mask):
                 return usual[0]
         return None
+
+    @property
+    def likeliest_usual_units(self) -> str | None:
+        """Those in which the mesh has a fair chance, though it does not plainly fit."""
+        scales = {name: METRES_PER_UNIT[name] for name in USUAL_UNITS}
+        return next((name for name, s in scales.items() if self.is_plausible(s) and self.chance(s) >= _FAIR), None)
 
     @cached_property
     def _measured(self) -> tuple[Evidence, Observation]:
