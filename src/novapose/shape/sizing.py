@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 MoreViews = Iterable[tuple[Frame, ArrayLike | None]]
 
 FITS = 0.5  # the chance from which a mesh at some size is taken for the object
-_FAIR = 0.25  # the same, where no repair would fit better
+_FAIR = 0.1  # the same, where no repair would fit better
 USUAL_UNITS = ("m", "mm")  # no generator scales its meshes like these, so a size that is near one is meant
 FINDABLE = (0.03, 1.5)  # metres across an object that a camera could find
 _SMALLEST = 1e-3  # metres
