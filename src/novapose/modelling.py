@@ -28,7 +28,7 @@ from novapose.shape.observe import Observation
 from novapose.shape.sizing import FITS, MoreViews, Sizing, measured
 
 _SIZES = (1e-3, 100.0)  # metres; a mesh outside these has the wrong units
-_SAME_OBJECT = 1.68  # the least merit of a mesh of the object in view, once it is repaired
+_SAME_OBJECT = 1.76  # the least merit of a mesh of the object in view, once it is repaired
 _PLAINLY_BENT = 0.2  # the least gain in merit for which a mesh of the right size is bent
 _GUESSES = {
     "round": "as a round object",
