@@ -10,6 +10,7 @@ import numpy as np
 from novapose.geometry.arrays import Array
 from novapose.geometry.camera import rays
 from novapose.geometry.frame import Frame
+from novapose.geometry.masks import resized_mask
 from novapose.geometry.plane import depth_tolerance, dominant_plane
 from novapose.geometry.render import depth_in
 from novapose.geometry.units import METRES_PER_UNIT
@@ -99,7 +100,7 @@ def found_mask(model: Model, frame: Frame) -> Array | None:
     if best is None:
         return None
     mask = best.evidence.crop.pasted(best.evidence.mask)  # perhaps of a thinned copy
-    return cv2.resize(mask * np.uint8(255), frame.shape[::-1]) > 127
+    return resized_mask(mask.view(np.uint8), frame.shape) > 0
 
 
 def find(model: Model, frame: Frame) -> Array | None:

@@ -10,7 +10,6 @@ from novapose.errors import InputError
 from novapose.geometry.arrays import Array
 from novapose.geometry.frame import Frame
 from novapose.pose.attempts import best_attempt
-from novapose.pose.confidence import Sighting
 from novapose.pose.evidence import Evidence
 from novapose.pose.prepared import Prepared
 from novapose.pose.register import gather_evidence
@@ -36,7 +35,11 @@ def mask_at(
         if picked is not None:
             fits = [best_attempt(model, gather_evidence(frame, picked, model.diameter)) for model in models]
             most = max([most, *(_BETTER * found.chance for found in fits)])
-    for found in (found for model in models if most < 1 for found in _sightings(model, frame, click, box)):
+    if most >= 1:
+        return mask
+    cut_outs = ((model, evidence) for model in models for evidence in _cut_outs(model, frame, click, box))
+    for model, evidence in cut_outs:
+        found = best_attempt(model, evidence)
         if found.chance > most:
             most, mask = found.chance, found.evidence.crop.pasted(found.evidence.mask)
         if found.chance > _CERTAIN:
@@ -44,17 +47,9 @@ def mask_at(
     return mask
 
 
-def _sightings(
-    model: Prepared, frame: Frame, click: Sequence[float] | None, box: Sequence[float] | None
-) -> Iterator[Sighting]:
-    for evidence in _cut_outs(model, frame, click, box):
-        if evidence is not None:
-            yield best_attempt(model, evidence)
-
-
 def _cut_outs(
     model: Prepared, frame: Frame, click: Sequence[float] | None, box: Sequence[float] | None
-) -> Iterator[Evidence | None]:
+) -> Iterator[Evidence]:
     blank = np.zeros(frame.shape, np.uint8)
     with suppress(InputError):  # a region that fills the frame, or has too few pixels
         if box is not None:

@@ -37,7 +37,10 @@ def score_margins(model: Prepared, history: Sequence[Ranking], pose: Array) -> M
 
 def best_of_all(model: Prepared, evidence: Evidence, origin: Origin = Origin.MASK) -> Sighting:
     """Search all poses, and hold the best against the rest."""
-    history = search(model, evidence)
+    return winner_of(model, evidence, search(model, evidence), origin)
+
+
+def winner_of(model: Prepared, evidence: Evidence, history: Sequence[Ranking], origin: Origin) -> Sighting:
     return Sighting(model, evidence, history[-1], origin, score_margins(model, history, history[-1].poses[0]))
 
 

@@ -58,9 +58,10 @@ def conclude(found: Sighting, T_cam_obj: Array | None = None) -> Estimate:
     T_cam_obj = found.T_cam_obj if T_cam_obj is None else T_cam_obj
     if is_hopeless(found):
         return no_pose(model, Status.LOST, _misfit(found) or "no pose of the model fits what the mask shows")
-    status, reason = (Status.OK, "") if found.confidence >= 0.5 else (Status.AMBIGUOUS, _doubt(found))
+    confidence = found.confidence
+    status, reason = (Status.OK, "") if confidence >= 0.5 else (Status.AMBIGUOUS, _doubt(found))
     covariance = in_camera(model, found.covariance, found.pose, found.evidence.crop.R_crop_cam, T_cam_obj)
-    return Estimate(T_cam_obj.copy(), found.confidence, status, covariance, model.object_symmetry, reason)
+    return Estimate(T_cam_obj.copy(), confidence, status, covariance, model.object_symmetry, reason)
 
 
 def _misfit(found: Sighting) -> str:

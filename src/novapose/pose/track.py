@@ -12,7 +12,7 @@ from novapose.geometry.arrays import Array
 from novapose.geometry.frame import Frame
 from novapose.geometry.transforms import checked_pose
 from novapose.pose.attempts import best_attempt
-from novapose.pose.competitors import contest, nearby_margins, score_margins
+from novapose.pose.competitors import contest, nearby_margins, score_margins, winner_of
 from novapose.pose.confidence import Sighting
 from novapose.pose.cues import Cue, absent_from
 from novapose.pose.detect import thinned
@@ -190,8 +190,7 @@ def _reviewed(found: Sighting, evidence: Evidence) -> tuple[Sighting, Sighting]:
     history = contest(model, evidence, found.T_cam_obj)
     margins = score_margins(model, history, evidence.crop.unit_poses(found.T_cam_obj, model))
     alone = replace(found, origin=Origin.MASK, margins=min(margins, found.margins))
-    best = Sighting(model, evidence, history[-1], Origin.MASK, score_margins(model, history, history[-1].poses[0]))
-    return alone, best
+    return alone, winner_of(model, evidence, history, Origin.MASK)
 
 
 def evidence_of(model: Prepared, frame: Frame, T_cam_obj: Array | None) -> Evidence:
