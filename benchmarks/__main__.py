@@ -3,7 +3,7 @@ import sys
 from importlib import import_module
 
 from novapose import InputError
-from novapose.cli.common import print_table, use_threads
+from novapose.app.cli.common import print_table, use_threads
 
 NAMES = (
     "peer",

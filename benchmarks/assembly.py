@@ -14,12 +14,13 @@ _ARITHMETIC = r"\bv?(?:fn?m(?:add|sub)\d+|mul|add|sub|div)"
 
 def _count() -> None:
     from novapose import Model
-    from novapose.pose import refine, samples, search
-    from novapose.pose.warm import warm_up
-    from novapose.simulate.shapes import toy
+    from novapose.evaluation.simulation.shapes import toy
+    from novapose.model import icp, templates
+    from novapose.registration import refine
+    from novapose.registration.warm import warm_up
 
     warm_up(Model.from_mesh(toy(), units="m"))
-    for kernel in (search._fit_points, refine._refine, samples.draw_views):
+    for kernel in (icp._icp, refine._refine, templates.draw_templates):
         text = "".join(kernel.inspect_asm().values())
         wide, single = (len(re.findall(_ARITHMETIC + kind, text)) for kind in (r"p[sd]\b.*[yz]mm", r"s[sd]\b"))
         print(json.dumps({"kernel": kernel.__name__, "on 256 bits or more": wide, "scalar": single}))

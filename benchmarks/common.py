@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from novapose import Frame, InputError, Model
-from novapose.evaluate.pose_errors import Yardstick
-from novapose.geometry.arrays import Array
-from novapose.io.layouts import read_dataset
-from novapose.io.records import DataSet
-from novapose.jobs.dataset_models import ModelSource
-from novapose.jobs.evaluate_poses import yardsticks
-from novapose.jobs.options import ModelOptions
-from novapose.pose.warm import warm_up
+from novapose.app.jobs.dataset_models import ModelSource
+from novapose.app.jobs.evaluate_poses import object_metrics
+from novapose.app.options import ModelOptions
+from novapose.core.arrays import Array
+from novapose.evaluation.pose_errors import ObjectMetrics
+from novapose.io.datasets.layouts import read_dataset
+from novapose.io.datasets.records import DataSet
+from novapose.registration.warm import warm_up
 
 DATA = Path(os.environ.get("NOVAPOSE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 Rows = Iterator[dict[str, Any]]
@@ -47,8 +47,8 @@ def cases(name: str, split: str = "test") -> Iterator[Case]:
 
 
 @cache
-def sticks(name: str) -> dict[int, Yardstick]:
-    return yardsticks(data(name))
+def metrics_by_id(name: str) -> dict[int, ObjectMetrics]:
+    return object_metrics(data(name))
 
 
 @cache
@@ -58,13 +58,13 @@ def true_model(name: str, number: int) -> Model:
     return model
 
 
-def error(stick: Yardstick, T_cam_obj: Array | None, truth: Array) -> float:
+def error(metrics: ObjectMetrics, T_cam_obj: Array | None, truth: Array) -> float:
     """ADD(-S) in metres."""
-    return np.inf if T_cam_obj is None else (stick.adds if stick.by_adds else stick.add)(T_cam_obj, truth)
+    return np.inf if T_cam_obj is None else (metrics.adds if metrics.by_adds else metrics.add)(T_cam_obj, truth)
 
 
-def is_right(stick: Yardstick, T_cam_obj: Array | None, truth: Array) -> bool:
-    return error(stick, T_cam_obj, truth) < 0.1 * stick.diameter
+def is_right(metrics: ObjectMetrics, T_cam_obj: Array | None, truth: Array) -> bool:
+    return error(metrics, T_cam_obj, truth) < 0.1 * metrics.diameter
 
 
 def auc(errors: Iterable[float]) -> float:

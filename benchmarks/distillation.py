@@ -2,8 +2,8 @@
 
 from benchmarks.common import Rows, timed
 from novapose import generate
-from novapose.geometry.transforms import scaling
-from novapose.jobs.evaluate_mesh import evaluate_mesh
+from novapose.app.jobs.evaluate_mesh import evaluate_mesh
+from novapose.core.transforms import scaling
 from tests.exact_priors import DEVICE, exact_inputs
 
 LIMITS = {"render_size": 32, "batch": 4, "grid": 48} if DEVICE.type == "cpu" else {}

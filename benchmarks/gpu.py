@@ -10,10 +10,9 @@ from safetensors.torch import save_file
 
 import novapose as nv
 from benchmarks.common import Rows, timed
-from novapose.distil.checkpoint import read_checkpoint
-from novapose.distil.loop import CHECKPOINT
-from novapose.priors.text import StableDiffusion
-from novapose.priors.zero123 import Zero123
+from novapose.io.formats.checkpoint import CHECKPOINT, read_checkpoint
+from novapose.neural.priors.text import StableDiffusion
+from novapose.neural.priors.zero123 import Zero123
 from tests import tiny_models
 from tests.exact_views import shot
 

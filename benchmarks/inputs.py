@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.common import DATA, Rows, cases, data, ms, process, share, timed
 from novapose import InputError, pick
-from novapose.jobs.evaluate_poses import evaluate_poses
+from novapose.app.jobs.evaluate_poses import evaluate_poses
 
 
 def middle(mask: np.ndarray) -> tuple[int, int]:

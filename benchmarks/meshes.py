@@ -4,14 +4,14 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from benchmarks.common import DATA, Rows, data, share, timed
-from novapose.evaluate.align import align
-from novapose.evaluate.mesh_metrics import nearest_gaps
-from novapose.geometry.measures import surface_samples
-from novapose.geometry.mesh import Mesh
-from novapose.geometry.transforms import apply, scaling, transform
-from novapose.io.meshes import read_mesh
-from novapose.jobs.dataset_models import meshes_in
-from novapose.jobs.evaluate_mesh import evaluate_mesh
+from novapose.app.jobs.dataset_models import meshes_in
+from novapose.app.jobs.evaluate_mesh import evaluate_mesh
+from novapose.core.measures import surface_samples
+from novapose.core.mesh import Mesh
+from novapose.core.transforms import apply, scaling, transform
+from novapose.evaluation.align import align
+from novapose.evaluation.mesh_metrics import nearest_gaps
+from novapose.io.formats.meshes import read_mesh
 
 
 def _trial(truth: Mesh, method: str, rng: np.random.Generator) -> tuple[float, float]:

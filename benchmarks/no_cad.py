@@ -5,18 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import DATA, Rows, auc, data, error, ms, share, sticks, timed
+from benchmarks.common import DATA, Rows, auc, data, error, metrics_by_id, ms, share, timed
 from benchmarks.tracking import follow, mustard
 from novapose import LearningTracker, Model, Tracker
-from novapose.evaluate.mesh_metrics import score_mesh
-from novapose.evaluate.pose_scores import score_poses
-from novapose.geometry.transforms import invert
-from novapose.jobs.dataset import register_all, results_of
-from novapose.jobs.dataset_models import ModelSource, meshes_in
-from novapose.jobs.options import ModelOptions
-from novapose.pose.warm import warm_up
-from novapose.studies.config import Study
-from novapose.studies.study import run_study
+from novapose.app.jobs.dataset import register_all, results_of
+from novapose.app.jobs.dataset_models import ModelSource, meshes_in
+from novapose.app.options import ModelOptions
+from novapose.app.scoring import score_poses
+from novapose.app.studies.config import Study
+from novapose.app.studies.study import run_study
+from novapose.core.transforms import invert
+from novapose.evaluation.mesh_metrics import score_mesh
+from novapose.registration.warm import warm_up
 
 
 def _clutter(work: str, folder: str | None, scenes: list[int] | None = None, **settings: object) -> dict[str, object]:
@@ -27,11 +27,11 @@ def _clutter(work: str, folder: str | None, scenes: list[int] | None = None, **s
     built = {number: timed(source.model, number) for number in chosen.objects}
     models = {number: anchored for number, (anchored, _) in built.items()}
     outcomes = register_all(chosen.shots, models, options)
-    scored = score_poses(results_of(outcomes, models), chosen, sticks("clutter"))
-    confident = [s.marks.recalls["add_recall"] > 0 for s in scored if s.result is not None and s.result.score >= 0.5]
+    scored = score_poses(results_of(outcomes, models), chosen, metrics_by_id("clutter"))
+    confident = [s.scores.recalls["add_recall"] > 0 for s in scored if s.result is not None and s.result.score >= 0.5]
     return {
         "work": f"clutter, {work}",
-        "result": share(s.marks.recalls["add_recall"] > 0 for s in scored),
+        "result": share(s.scores.recalls["add_recall"] > 0 for s in scored),
         "right when confident": share(confident),
         "median ms": ms(outcome.seconds for outcome in outcomes),
         "slowest model s": round(max(seconds for _, seconds in built.values()), 2),
@@ -39,7 +39,7 @@ def _clutter(work: str, folder: str | None, scenes: list[int] | None = None, **s
 
 
 def _mustard() -> Rows:
-    video, scan, stick = mustard()
+    video, scan, metrics = mustard()
     model = Model.from_view(video[0].frame, video[0].mask)
     warm_up(model)
     T_obj_scan = invert(model.T_cam_obj) @ video[0].truth
@@ -47,7 +47,7 @@ def _mustard() -> Rows:
         estimates, seconds = follow(tracker, video, T_cam_obj=model.T_cam_obj)
         final, last = timed(tracker.finish) if name == "learning" else (model, 0.0)
         poses = [None if e.T_cam_obj is None else e.T_cam_obj @ T_obj_scan for e in estimates]
-        area = auc(error(stick, T, case.truth) for T, case in zip(poses, video, strict=True))
+        area = auc(error(metrics, T, case.truth) for T, case in zip(poses, video, strict=True))
         scores = score_mesh(final.mesh.transformed(np.linalg.inv(T_obj_scan)), scan.mesh)
         result = f"AUC {area}; {len(video) / (sum(seconds) + last):.0f} frames/s"
         result += f"; Chamfer {scores.chamfer:.5f}, Hausdorff {scores.hausdorff:.3f}"

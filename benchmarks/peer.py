@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from benchmarks.common import Case, Rows, cases, error, is_right, ms, share, sticks, timed, true_model
+from benchmarks.common import Case, Rows, cases, error, is_right, metrics_by_id, ms, share, timed, true_model
 from novapose import register
-from novapose._extras import optional
-from novapose.evaluate.fpfh import described, ransac
-from novapose.geometry.arrays import Array
-from novapose.geometry.camera import backproject
-from novapose.geometry.measures import surface_samples
-from novapose.geometry.mesh import Mesh
+from novapose.core.arrays import Array
+from novapose.core.camera import backproject
+from novapose.core.extras import optional
+from novapose.core.measures import surface_samples
+from novapose.core.mesh import Mesh
+from novapose.evaluation.fpfh import described, ransac
 
 
 def open3d_estimator(mesh: Mesh, mutual: bool) -> Callable[[Case], Array | None]:
@@ -48,8 +48,8 @@ def open3d_estimator(mesh: Mesh, mutual: bool) -> Callable[[Case], Array | None]
 
 def rows() -> Rows:
     for name in ("clutter", "real"):
-        targets, stick = list(cases(name)), sticks(name)
-        models = {number: true_model(name, number) for number in stick}
+        targets, metrics = list(cases(name)), metrics_by_id(name)
+        models = {number: true_model(name, number) for number in metrics}
         ours = [timed(register, models[case.object], case.frame, case.mask) for case in targets]
         methods = {"novapose": [(estimate.T_cam_obj, seconds) for estimate, seconds in ours]}
         for method, mutual in (("Open3D", False), ("Open3D, mutual matches", True)):
@@ -57,7 +57,7 @@ def rows() -> Rows:
             methods[method] = [timed(peers[case.object], case) for case in targets]
         own = np.median([seconds for _, seconds in ours])
         for method, runs in methods.items():
-            posed = [(stick[case.object], T, case.truth) for case, (T, _) in zip(targets, runs, strict=True)]
+            posed = [(metrics[case.object], T, case.truth) for case, (T, _) in zip(targets, runs, strict=True)]
             yield {
                 "data": name,
                 "method": method,

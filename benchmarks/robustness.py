@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.common import Case, Rows, cases, is_right, ms, share, sticks, timed, true_model
+from benchmarks.common import Case, Rows, cases, is_right, metrics_by_id, ms, share, timed, true_model
 from novapose import Model, register
-from novapose.evaluate.pose_errors import rotation_error
-from novapose.geometry.mesh import Mesh
-from novapose.simulate.spoil import occluded, relit, without_depth_on
+from novapose.core.mesh import Mesh
+from novapose.evaluation.pose_errors import rotation_error
+from novapose.evaluation.simulation.spoil import occluded, relit, without_depth_on
 
 
 def rows() -> Rows:
-    rng, stick, targets = np.random.default_rng(0), sticks("clutter"), list(cases("clutter"))
-    true = {number: true_model("clutter", number) for number in stick}
+    rng, metrics, targets = np.random.default_rng(0), metrics_by_id("clutter"), list(cases("clutter"))
+    true = {number: true_model("clutter", number) for number in metrics}
     bare = {n: Model.from_mesh(Mesh(model.mesh.vertices, model.mesh.faces), units="m") for n, model in true.items()}
     versions = {
         "half of each target hidden": (true, lambda case: occluded(case.frame, case.mask, rng)),
@@ -26,7 +26,7 @@ def rows() -> Rows:
         runs = [(case, *timed(register, models[case.object], *spoil(case))) for case in targets]
         yield {
             "work": f"clutter, {name}",
-            "recall": share(is_right(stick[c.object], e.T_cam_obj, c.truth) for c, e, _ in runs),
+            "recall": share(is_right(metrics[c.object], e.T_cam_obj, c.truth) for c, e, _ in runs),
             "within 15 degrees": share(
                 e.T_cam_obj is not None and rotation_error(e.T_cam_obj, c.truth) < 15 for c, e, _ in runs
             ),
@@ -37,7 +37,7 @@ def rows() -> Rows:
         targets = list(cases(name))
         for case in targets:
             estimate = register(true_model(name, case.object), case.frame, case.mask)
-            if is_right(sticks(name)[case.object], estimate.T_cam_obj, case.truth):
+            if is_right(metrics_by_id(name)[case.object], estimate.T_cam_obj, case.truth):
                 right.append(estimate.confidence >= 0.5)
             other = _other(case, targets, rng)
             wrong.append(register(true_model(name, case.object), other.frame, other.mask).confidence >= 0.5)

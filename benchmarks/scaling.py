@@ -10,23 +10,23 @@ from PIL import Image
 
 import novapose as nv
 from benchmarks.common import Rows, process, timed
-from novapose.geometry.remesh import simplified, with_at_least
-from novapose.geometry.transforms import scaling
-from novapose.io.demo import frame_contents, instance_contents, scene_contents
+from novapose.core.remesh import simplified, with_at_least
+from novapose.core.transforms import scaling
+from novapose.evaluation.simulation.scene import on_table, standing, viewpoint
+from novapose.evaluation.simulation.shapes import patterned, toy
+from novapose.evaluation.simulation.videos import sliding_toy
+from novapose.io.datasets.demo import frame_contents, instance_contents, scene_contents
 from novapose.io.files import write_bytes
-from novapose.io.mesh_export import write_mesh
-from novapose.pose.prepared import prepare
-from novapose.pose.self_similarity import find_symmetry
-from novapose.simulate.scene import on_table, standing, viewpoint
-from novapose.simulate.shapes import printed, toy
-from novapose.simulate.videos import sliding_toy
+from novapose.io.formats.mesh_export import write_mesh
+from novapose.model.prepared import prepare
+from novapose.model.symmetry_search import find_symmetry
 
 _SMALL, _LARGE, _4K = (480, 640), (1518, 2024), (2160, 3840)
 
 
 def _mesh(faces: int) -> object:
     quarters = max(int(np.ceil(np.log(faces / 25_000) / np.log(4))), 0)
-    return printed(with_at_least(simplified(toy(), faces // 4**quarters), int(0.9 * faces)), (235, 190, 40))
+    return patterned(with_at_least(simplified(toy(), faces // 4**quarters), int(0.9 * faces)), (235, 190, 40))
 
 
 def _median(work: Callable[[], object], repeats: int = 5) -> str:

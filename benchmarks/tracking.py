@@ -6,19 +6,19 @@ import numpy as np
 
 from benchmarks.common import DATA, Case, Rows, auc, cases, data, error, is_right, ms, share, timed
 from novapose import Estimate, Model, Tracker
-from novapose.evaluate.pose_errors import Yardstick, rotation_error, translation_error
-from novapose.geometry.symmetry import Symmetry
-from novapose.geometry.transforms import apply, nearest_rotation, transform
-from novapose.pose.warm import warm_up
-from novapose.simulate.videos import crossing, crowd
+from novapose.core.symmetry import Symmetry
+from novapose.core.transforms import apply, nearest_rotation, transform
+from novapose.evaluation.pose_errors import ObjectMetrics, rotation_error, translation_error
+from novapose.evaluation.simulation.videos import crossing, crowd
+from novapose.registration.warm import warm_up
 
 _STILL = slice(0, 10)  # the frames in which the bottle lies on the table
 
 
-def mustard() -> tuple[list[Case], Model, Yardstick]:
+def mustard() -> tuple[list[Case], Model, ObjectMetrics]:
     video, model = list(cases("mustard0")), Model.from_mesh(DATA / "mustard0-mesh" / "textured.obj", units="m")
     warm_up(model)
-    return video, model, Yardstick(model.mesh, model.diameter, Symmetry())
+    return video, model, ObjectMetrics(model.mesh, model.diameter, Symmetry())
 
 
 def follow(tracker: Tracker, video: list[Case], **start: object) -> tuple[list[Estimate], list[float]]:
@@ -37,9 +37,9 @@ def _jitter(poses: np.ndarray) -> str:
 
 
 def rows() -> Rows:
-    video, model, stick = mustard()
+    video, model, metrics = mustard()
     estimates, seconds = follow(Tracker(model), video)
-    errors = [error(stick, estimate.T_cam_obj, case.truth) for estimate, case in zip(estimates, video, strict=True)]
+    errors = [error(metrics, estimate.T_cam_obj, case.truth) for estimate, case in zip(estimates, video, strict=True)]
     yield {
         "work": "mustard0",
         "result": f"ADD AUC {auc(errors)}; ok in {share(estimate.status == 'ok' for estimate in estimates)}",
@@ -57,7 +57,7 @@ def rows() -> Rows:
             broken = [case._replace(frame=frame) if index in gap else case for index, case in enumerate(video)]
             estimates, seconds = follow(Tracker(model), broken)
             lost = sum(estimates[index].status == "lost" for index in gap)
-            after = [is_right(stick, estimates[i].T_cam_obj, video[i].truth) for i in range(gap.stop, len(video))]
+            after = [is_right(metrics, estimates[i].T_cam_obj, video[i].truth) for i in range(gap.stop, len(video))]
             result = f"{lost} of {len(gap)} lost; {after.count(False)} later frames not right"
             yield {
                 "work": f"frames {gap[0]}-{gap[-1]} {name}",

@@ -9,14 +9,14 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import chi2
 
-from benchmarks.common import DATA, Case, Rows, cases, data, ms, share, sticks, timed, true_model
+from benchmarks.common import DATA, Case, Rows, cases, data, metrics_by_id, ms, share, timed, true_model
 from novapose import Estimate, InputError, Model, register
-from novapose.geometry.arrays import Array
-from novapose.geometry.mesh import Mesh
-from novapose.geometry.render import render
-from novapose.geometry.transforms import scaling
-from novapose.jobs.dataset_models import Anchored, ModelSource, meshes_in
-from novapose.jobs.options import ModelOptions
+from novapose.app.jobs.dataset_models import Anchored, ModelSource, meshes_in
+from novapose.app.options import ModelOptions
+from novapose.core.arrays import Array
+from novapose.core.mesh import Mesh
+from novapose.core.render import render
+from novapose.core.transforms import scaling
 
 _REGION = chi2.ppf(0.95, 6)
 
@@ -67,9 +67,9 @@ def judged(work: Work, anchored: Anchored, case: Case, estimate: Estimate, secon
     """Right is a mean point error under a tenth of the diameter, at the best declared symmetry."""
     if estimate.T_cam_obj is None:
         return Judged(estimate, False, None, seconds)
-    stick, T_found = sticks(work.data)[case.object], estimate.T_cam_obj @ anchored.T_obj_data
-    truth = stick.symmetry.nearest(case.truth, T_found)
-    right = stick.add(T_found, truth) < 0.1 * stick.diameter
+    metrics, T_found = metrics_by_id(work.data)[case.object], estimate.T_cam_obj @ anchored.T_obj_data
+    truth = metrics.symmetry.nearest(case.truth, T_found)
+    right = metrics.add(T_found, truth) < 0.1 * metrics.diameter
     covered = _is_covered(estimate, truth @ np.linalg.inv(anchored.T_obj_data)) if right else None
     return Judged(estimate, right, covered, seconds)
 

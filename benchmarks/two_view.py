@@ -6,11 +6,11 @@ import numpy as np
 
 from benchmarks.common import DATA, Rows, cases, data, ms, share, timed
 from novapose import Relator
-from novapose.evaluate.relative_scores import pair_errors
-from novapose.io.pairs import read_views
-from novapose.io.photos import read_photo
-from novapose.jobs.dataset_models import meshes_in
-from novapose.jobs.evaluate_relative import evaluate_relative
+from novapose.app.jobs.dataset_models import meshes_in
+from novapose.app.jobs.evaluate_relative import evaluate_relative
+from novapose.evaluation.relative_scores import pair_errors
+from novapose.io.datasets.pairs import read_views
+from novapose.io.formats.photos import read_photo
 
 
 def _photos() -> Rows:

@@ -8,9 +8,9 @@ from calibration.fit import as_json, fit
 from calibration.gather import gather
 from calibration.scenes import make, planned
 from novapose import InputError
-from novapose.cli.common import print_table
+from novapose.app.cli.common import print_table
 from novapose.io.files import write_text
-from novapose.pose.fitted import FILE, fitted
+from novapose.registration.confidence.coefficients import FILE, coefficients
 
 _CHECK_SEED = 1
 
@@ -28,12 +28,12 @@ def main() -> None:
     if not options.check:
         samples = gather([scenes for scenes in sets if not scenes.held_out], options.work, options.trials)
         write_text(FILE, as_json(fit(samples)))
-        fitted.cache_clear()
-        print(f"Fitted to {len(samples.kind)} samples, and wrote {FILE}.")
+        coefficients.cache_clear()
+        print(f"Coefficients to {len(samples.kind)} samples, and wrote {FILE}.")
     samples = gather([scenes for scenes in sets if scenes.held_out], options.work, options.trials, _CHECK_SEED)
     print("\nSimulated objects that were not fitted on\n")
-    print_table(list(report.by_probability(fitted(), samples)))
-    print_table(list(report.by_kind(fitted(), samples)))
+    print_table(list(report.by_probability(coefficients(), samples)))
+    print_table(list(report.by_kind(coefficients(), samples)))
     print("\nThe data sets\n")
     print_table([{"work": name} | trust.summary(trust.results(work)) for name, work in trust.WORKS.items()])
 

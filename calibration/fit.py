@@ -1,4 +1,4 @@
-"""Fitting the coefficients of `novapose.pose.fitted` to samples."""
+"""Fitting the coefficients of `novapose.registration.confidence.coefficients` to samples."""
 
 import json
 
@@ -9,15 +9,15 @@ from scipy.stats import chi2
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from calibration.samples import Sample
-from novapose.geometry.arrays import Array
-from novapose.pose.confidence import pose_inputs, right_pose
-from novapose.pose.covariance import variance_inputs
-from novapose.pose.features import INDEX, NAMES
-from novapose.pose.fitted import Fitted, Trees
+from novapose.core.arrays import Array
+from novapose.registration.confidence.coefficients import Coefficients, Trees
+from novapose.registration.confidence.covariance import variance_inputs
+from novapose.registration.confidence.features import INDEX, NAMES
+from novapose.registration.confidence.result import pose_inputs, right_pose
 
 # Each tree may only rise or only fall with these, which keeps it from learning the simulator's quirks.
 _BETTER = {
-    *("depth_fit", "outline_fit", "colour_fit", "print_fit", "upright", "seen_fit", "colour_edge", "depth_edge"),
+    *("depth_fit", "outline_fit", "colour_fit", "texture_fit", "upright", "seen_fit", "colour_edge", "depth_edge"),
     *("outline_seen", "near", "far", "depth_share", "followed"),
 }
 _WORSE = {
@@ -98,13 +98,13 @@ def _chances(trees: Trees, inputs: Array) -> Array:
     return expit([trees.log_odds(row) for row in inputs])
 
 
-def probabilities(coefficients: Fitted, table: Sample) -> Array:
-    """`Sighting.probability` of each row."""
+def probabilities(coefficients: Coefficients, table: Sample) -> Array:
+    """`PoseResult.probability` of each row."""
     right = [right_pose(coefficients.pose, row) for row in _pose_inputs(table, coefficients.variances)]
     return np.minimum(_chances(coefficients.fit, table.features) * right, table.ceiling)
 
 
-def fit(table: Sample) -> Fitted:
+def fit(table: Sample) -> Coefficients:
     """From a sample whose fields are columns."""
     taught = ~np.isnan(table.fits)
     masked = ~table.features[:, [INDEX["followed"], INDEX["searched"]]].any(axis=1)
@@ -117,10 +117,10 @@ def fit(table: Sample) -> Fitted:
     rows = table.present & (table.ceiling == 1)  # a tracker in doubt relies on an earlier frame's search
     names = (*NAMES, "near", "far", "spread")
     inputs = _pose_inputs(table, variances) * np.isin(names, _OF_POSE)
-    return Fitted(fits, _boosted(inputs[rows], names, table.right[rows], chances[rows]), variances)
+    return Coefficients(fits, _boosted(inputs[rows], names, table.right[rows], chances[rows]), variances)
 
 
-def as_json(coefficients: Fitted) -> str:
+def as_json(coefficients: Coefficients) -> str:
     def rounded(array: Array) -> list:
         return (
             np.vectorize(lambda value: float(f"{value:.4g}"))(array).tolist()

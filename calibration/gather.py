@@ -10,7 +10,7 @@ from calibration import videos
 from calibration.samples import Sample
 from calibration.scenes import Scenes
 from calibration.stills import Subject
-from novapose.cli.common import use_threads
+from novapose.app.cli.common import use_threads
 from novapose.io.files import subfolders
 
 

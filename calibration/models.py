@@ -7,12 +7,12 @@ import numpy as np
 from calibration.samples import Target
 from calibration.spoiling import View, realistic
 from novapose import Model
-from novapose.evaluate.perturb import perturbed
-from novapose.geometry.mesh import Mesh
-from novapose.geometry.transforms import invert, scaling
-from novapose.pose.prepared import Prepared
+from novapose.core.mesh import Mesh
+from novapose.core.transforms import invert, scaling
+from novapose.evaluation.perturb import perturbed
+from novapose.model.prepared import PreparedModel
 
-Made = tuple[Prepared, Target]
+Made = tuple[PreparedModel, Target]
 
 
 def exact(mesh: Mesh, true_mesh: Mesh | None = None) -> Made:

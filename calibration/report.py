@@ -6,9 +6,9 @@ from scipy.stats import chi2
 from benchmarks.common import Rows, share
 from calibration.fit import covariances, probabilities, squared_distances
 from calibration.samples import Sample
-from novapose.pose.confidence import ok_probability
-from novapose.pose.covariance import variance_inputs
-from novapose.pose.fitted import Fitted
+from novapose.registration.confidence.coefficients import Coefficients
+from novapose.registration.confidence.covariance import variance_inputs
+from novapose.registration.confidence.result import ok_probability
 
 _BINS = (0, 0.1, 0.3, 0.5, 0.7, 0.85, 0.92, 0.98, 1.001)
 
@@ -17,7 +17,7 @@ def _given(table: Sample) -> Sample:
     return Sample(*(column[table.final] for column in table))
 
 
-def by_probability(coefficients: Fitted, table: Sample) -> Rows:
+def by_probability(coefficients: Coefficients, table: Sample) -> Rows:
     """The reliability table: how often poses are right, against the probability that they were given."""
     table = _given(table)
     chances = probabilities(coefficients, table)
@@ -30,7 +30,7 @@ def by_probability(coefficients: Fitted, table: Sample) -> Rows:
         }
 
 
-def by_kind(coefficients: Fitted, table: Sample) -> Rows:
+def by_kind(coefficients: Coefficients, table: Sample) -> Rows:
     """A row for each word in the samples' kinds: each sort of model, of spoiling and of work."""
     table = _given(table)
     ok, words = (

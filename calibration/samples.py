@@ -5,12 +5,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from novapose.geometry.arrays import Array
-from novapose.geometry.mesh import Mesh
-from novapose.geometry.transforms import apply, unit
-from novapose.pose.confidence import Sighting
-from novapose.pose.features import Origin
-from novapose.pose.follow import centre
+from novapose.core.arrays import Array
+from novapose.core.mesh import Mesh
+from novapose.core.transforms import apply, unit
+from novapose.registration.confidence.features import Origin
+from novapose.registration.confidence.result import PoseResult
 
 RIGHT = 0.1  # diameters of mean point error
 _ASTRAY = 0.3  # diameters; a followed or searched pose that is further off is not on the object
@@ -37,7 +36,7 @@ class Sample(NamedTuple):
 
 
 def sample(
-    found: Sighting,
+    found: PoseResult,
     target: Target,
     truth: Array | None,
     kind: str,
@@ -55,10 +54,10 @@ def sample(
         T_true = model.object_symmetry.nearest(truth @ np.linalg.inv(target.T_obj_mesh), T_found)
         points = apply(target.T_obj_mesh, target.mesh.vertices[:: 1 + len(target.mesh.vertices) // 300])
         gaps = (apply(T_found, points) - apply(T_true, points)) / target.mesh.diameter
-        sight = unit(centre(model, T_true))
+        sight = unit(model.centre_at(T_true))
         off, sideways = (np.linalg.norm(g, axis=1).mean() for g in (gaps, gaps - (gaps.mean(axis=0) @ sight) * sight))
         if min(off, sideways) < 2 * RIGHT and sound and not len(model.symmetry.axes):
-            shift = (centre(model, T_found) - centre(model, T_true)) / model.diameter
+            shift = (model.centre_at(T_found) - model.centre_at(T_true)) / model.diameter
             turn = cv2.Rodrigues(T_found[:3, :3] @ T_true[:3, :3].T)[0].ravel()
             error = np.concatenate([crop.R_crop_cam @ shift, crop.R_crop_cam @ turn])
     right, near = off < RIGHT, (sideways if found["depth_share"] < 0.05 and sound else off) < RIGHT

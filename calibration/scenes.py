@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.common import DATA
-from novapose.geometry.mesh import Mesh, join
-from novapose.geometry.transforms import rotation, scaling, transform
-from novapose.io.mesh_export import write_mesh
-from novapose.simulate.shapes import box, centred, cylinder, plain
+from novapose.core.mesh import Mesh, join
+from novapose.core.transforms import rotation, scaling, transform
+from novapose.evaluation.simulation.shapes import box, centred, cylinder, plain
+from novapose.io.formats.mesh_export import write_mesh
 
 SIMULATOR = DATA.parent / "simulator"
 _PARTS = 21

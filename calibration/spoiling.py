@@ -8,10 +8,10 @@ import numpy as np
 from numpy.random import Generator
 
 from novapose import Frame
-from novapose.geometry.arrays import Array
-from novapose.geometry.mesh import Mesh
-from novapose.geometry.render import render
-from novapose.simulate.spoil import occluded, relit, without_depth_on
+from novapose.core.arrays import Array
+from novapose.core.mesh import Mesh
+from novapose.core.render import render
+from novapose.evaluation.simulation.spoil import occluded, relit, without_depth_on
 
 F = np.float32
 

@@ -13,18 +13,18 @@ from calibration.models import Made
 from calibration.samples import Sample, sample
 from calibration.spoiling import View
 from novapose import InputError
-from novapose.geometry.mesh import Mesh
-from novapose.geometry.transforms import rotation, transform, unit
-from novapose.io.layouts import read_dataset
-from novapose.io.records import Instance, Shot
-from novapose.perceive.find import candidates
-from novapose.pose.attempts import attempts, merit
-from novapose.pose.competitors import nearby_margins
-from novapose.pose.cues import Cue, absent_from
-from novapose.pose.follow import centre, follow_near
-from novapose.pose.recolour import setting_aside
-from novapose.pose.register import gather_evidence
-from novapose.pose.segment import first_palette
+from novapose.core.mesh import Mesh
+from novapose.core.transforms import rotation, transform, unit
+from novapose.detection.find import candidates
+from novapose.io.datasets.layouts import read_dataset
+from novapose.io.datasets.records import Instance, Shot
+from novapose.model.cues import Cue, absent_from
+from novapose.model.recolour import setting_aside
+from novapose.registration.attempts import attempt_odds, attempts
+from novapose.registration.competitors import against_neighbours
+from novapose.registration.local import refine_near
+from novapose.segmentation.evidence import gather_evidence
+from novapose.segmentation.near_pose import histograms_of_mask
 
 # How often each is drawn.
 _MODELS = {"true": 34, "bare": 14, "inexact": 7, "display": 4, "mirrored": 7, "view": 22, "repaired": 12}
@@ -118,10 +118,10 @@ class Subject:
         name = f"{'absent' if truth is None else kind}, {'plain' if spoil is None else spoil.__name__}"
 
         found = list(attempts(model, gather_evidence(view.frame, view.mask, model.diameter)))
-        best = max(found, key=merit)
+        best = max(found, key=attempt_odds)
         for attempt in found:
             if kind == "mirrored" and truth is not None:
-                mirror = Mesh(model.hull.vertices * model.diameter + model.centre, model.hull.faces)
+                mirror = model.decimated_in_metres()
                 if tells_apart(mirror, attempt.T_cam_obj, self.mesh, sharp.truth, sharp.frame.K, sharp.mask):
                     yield sample(attempt, target, None, name, final=attempt is best)
                 continue
@@ -154,9 +154,9 @@ class Subject:
         rng, slip = self.rng, self.rng.random()
         R = rotation(unit(rng.normal(size=3)) * (rng.uniform(0.8, np.pi) if slip < 0.08 else rng.uniform(0, 0.2)))
         shift = rng.normal(size=3) * (0.5 if slip > 0.85 else 0.025) * model.diameter
-        middle = centre(model, T_cam_obj)
+        middle = model.centre_at(T_cam_obj)
         guess = transform(R, middle + shift - R @ middle) @ T_cam_obj
-        found = follow_near(
-            model, view.frame, first_palette(gather_evidence(view.frame, view.mask, model.diameter)), [guess]
+        found = refine_near(
+            model, view.frame, histograms_of_mask(gather_evidence(view.frame, view.mask, model.diameter)), [guess]
         )
-        return None if found is None else found.against(nearby_margins(found))
+        return None if found is None else against_neighbours(found)

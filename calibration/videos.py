@@ -9,10 +9,10 @@ from calibration import models, spoiling
 from calibration.samples import Sample, Target, sample
 from calibration.spoiling import View
 from novapose import LearningTracker, Model, Tracker
-from novapose.geometry.render import render
-from novapose.geometry.transforms import invert
-from novapose.io.layouts import read_dataset
-from novapose.io.meshes import read_mesh
+from novapose.core.render import render
+from novapose.core.transforms import invert
+from novapose.io.datasets.layouts import read_dataset
+from novapose.io.formats.meshes import read_mesh
 
 RUNS = ("true", "bare", "grey", "no depth on it", "no depth", "no mesh", "no mesh, fast")
 
@@ -42,5 +42,5 @@ def samples(folder: Path, run: str, seed: int) -> Iterator[Sample]:
                 tracker.start(frame, mask, T_cam_obj=truth)
             continue
         tracker.update(frame)
-        if tracker.sighting is not None:
-            yield sample(tracker.sighting, target, truth, f"video, {run}")
+        if tracker.result is not None:
+            yield sample(tracker.result, target, truth, f"video, {run}")

@@ -4,7 +4,7 @@ import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
-from novapose.io.images import depth_bytes, picture_bytes
+from novapose.io.formats.images import depth_bytes, picture_bytes
 
 START = 1_700_000_000 * 10**9
 

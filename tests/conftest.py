@@ -6,11 +6,11 @@ import pytest
 from hypothesis import settings
 
 from novapose import Model
-from novapose.cli import main
-from novapose.io.demo import frame_contents, instance_contents, scene_contents
+from novapose.app.cli import main
+from novapose.evaluation.simulation.shapes import toy
+from novapose.evaluation.simulation.videos import sliding_toy
+from novapose.io.datasets.demo import frame_contents, instance_contents, scene_contents
 from novapose.io.files import write_bytes
-from novapose.simulate.shapes import toy
-from novapose.simulate.videos import sliding_toy
 from tests.scenes import SHAPE, write_bop
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)

@@ -14,15 +14,16 @@ import torch.nn.functional as functional
 from scipy.spatial import KDTree
 
 from novapose import Frame
-from novapose.distil.recipe import recipes
-from novapose.geometry.camera import intrinsics
-from novapose.geometry.orbit import orbit_rotation
-from novapose.geometry.remesh import simplified
-from novapose.geometry.render import render
-from novapose.geometry.transforms import rotation, scaling, transform
-from novapose.priors.denoiser import Condition, TextPrior, ViewPrior, chosen_device
-from novapose.priors.schedule import Schedule
-from novapose.simulate.shapes import toy
+from novapose.core.camera import intrinsics
+from novapose.core.orbit import orbit_rotation
+from novapose.core.pretrained import chosen_device
+from novapose.core.remesh import simplified
+from novapose.core.render import render
+from novapose.core.transforms import rotation, scaling, transform
+from novapose.evaluation.simulation.shapes import toy
+from novapose.neural.distillation.recipe import recipes
+from novapose.neural.priors.denoiser import Condition, TextPrior, ViewPrior
+from novapose.neural.priors.schedule import Schedule
 
 SIDE, DEVICE = 32, chosen_device(None)
 
@@ -103,9 +104,11 @@ class ExactViews(Exact, ViewPrior):
     def noise(self, z, t, condition):
         down, sine, cosine, _ = condition.context.cpu().numpy().T
         sights = z.new_tensor(orbit_rotation(self.elevation - down, np.arctan2(sine, cosine))[:, 2])
-        nearness = sights @ self.sights.T
+        inverse_depth = sights @ self.sights.T
         told = condition.context.any(1, keepdim=True)
-        return self.ideal(z, t, torch.where(told & (nearness < nearness.amax(1, keepdim=True)), -torch.inf, 0))
+        return self.ideal(
+            z, t, torch.where(told & (inverse_depth < inverse_depth.amax(1, keepdim=True)), -torch.inf, 0)
+        )
 
 
 class ExactText(Exact, TextPrior):

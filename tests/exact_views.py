@@ -9,11 +9,11 @@ import torch
 import torch.nn.functional as functional
 
 from novapose import Frame
-from novapose.geometry.transforms import invert
-from novapose.perceive.cutout import Cutout
-from novapose.priors.denoiser import Condition, ViewPrior
-from novapose.priors.schedule import Schedule
-from novapose.twoview.balloon import FILL
+from novapose.core.transforms import invert
+from novapose.neural.priors.denoiser import Condition, ViewPrior
+from novapose.neural.priors.schedule import Schedule
+from novapose.relative.inflated import FILL
+from novapose.segmentation.cutout import Cutout
 from tests.exact_priors import photo, subject
 
 SIDE, STEP = 64, 5  # pixels; and degrees between the views that it recognises and blends
@@ -23,7 +23,7 @@ DISTANCE, FOV = 2.5, 40
 @cache
 def speckled():
     """The toy, with a fine print that features can be matched on."""
-    from novapose.geometry.remesh import subdivided
+    from novapose.core.remesh import subdivided
 
     mesh = subdivided(subject(1.0))
     waves = np.sin(mesh.vertices @ np.random.default_rng(0).normal(size=(3, 12)) * 16).sum(axis=1, keepdims=True)
@@ -111,7 +111,7 @@ class ExactZero123(ViewPrior):
         clean, kept = torch.lerp(*(torch.lerp(*row, around) for row in corners), up), self.schedule.at(t)
         return (z - kept.sqrt() * clean) / (1 - kept).sqrt()
 
-    def imagine(self, embedded, vectors, steps, rng):
+    def synthesise(self, embedded, vectors, steps, rng):
         """What sampling converges to, drawn at full size."""
         targets = self.condition(embedded.pick([0] * len(vectors)), vectors, rng).context.clamp(
             min=torch.tensor([max(self.lowest - 15, -89), -999]), max=torch.tensor([89, 999])

@@ -3,23 +3,26 @@
 import csv
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
 from hypothesis import strategies as st
 
-from novapose.geometry.mesh import join
-from novapose.geometry.transforms import apply, rotation, scaling, transform
-from novapose.io.annotations import camera_entry, info_entry, pose_entry
-from novapose.io.demo import frame_contents
+from novapose.core.mesh import join
+from novapose.core.transforms import apply, rotation, scaling, transform
+from novapose.evaluation.simulation.scene import on_table, photograph, standing, viewpoint
+from novapose.evaluation.simulation.shapes import box, cylinder, patterned, plain, toy
+from novapose.io.datasets.annotations import camera_entry, info_entry, pose_entry
+from novapose.io.datasets.demo import frame_contents
+from novapose.io.datasets.records import ObjectInfo
 from novapose.io.files import write_bytes, write_text
-from novapose.io.images import picture_bytes
-from novapose.io.mesh_export import write_mesh
-from novapose.io.records import ObjectInfo
-from novapose.simulate.scene import on_table, photograph, standing, viewpoint
-from novapose.simulate.shapes import box, cylinder, plain, printed, toy
+from novapose.io.formats.images import picture_bytes
+from novapose.io.formats.mesh_export import write_mesh
 
 SHAPE = (240, 320)
+ROOT = Path(__file__).parents[1]
+STORED = ROOT / "tests" / "stored"
 
 
 def vectors(limit):
@@ -104,7 +107,7 @@ def _write_scene(folder, meshes, placed, azimuths):
 
 def write_bop(root):
     """Two toys and a box in three images, a reference view of each, and a stretched toy in `generated`."""
-    meshes = {1: toy(), 2: printed(box((0.1, 0.05, 0.12)), (170, 60, 60))}
+    meshes = {1: toy(), 2: patterned(box((0.1, 0.05, 0.12)), (170, 60, 60))}
     for number, mesh in meshes.items():
         write_mesh(root / "models" / f"obj_{number:06d}.ply", mesh.transformed(scaling(1000)))
         _write_scene(root / "reference" / f"{number:06d}", meshes, [(number, (0, 0, 20))], [-50])
@@ -117,3 +120,11 @@ def write_bop(root):
         meshes[1].transformed(transform(rotation((1, 2, 0))) @ scaling((7.7, 6.3, 7))),
     )
     return root
+
+
+def iou(a, b):
+    return np.count_nonzero(a & b) / np.count_nonzero(a | b)
+
+
+def middle(mask):
+    return np.argwhere(mask).mean(axis=0)[::-1].round().tolist()

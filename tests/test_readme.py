@@ -2,9 +2,8 @@
 
 import re
 import shlex
-from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+from tests.scenes import ROOT
 
 
 def test_the_examples_run(cli, tmp_path, monkeypatch, capsys):

@@ -3,46 +3,46 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from novapose.errors import InputError
+from novapose.core.errors import InputError
 
 if TYPE_CHECKING:
-    from novapose._threads import set_threads as set_threads
-    from novapose.generation import generate as generate
-    from novapose.geometry.frame import Frame as Frame
-    from novapose.geometry.symmetry import Symmetry as Symmetry
-    from novapose.jobs.options import foundationpose as foundationpose
-    from novapose.learning import Learner as Learner
-    from novapose.learning import LearningTracker as LearningTracker
-    from novapose.model import Model as Model
-    from novapose.perceive.find import find as find
-    from novapose.perceive.pick import pick as pick
-    from novapose.pose.estimate import Estimate as Estimate
-    from novapose.pose.estimate import Status as Status
-    from novapose.pose.register import register as register
-    from novapose.pose.track import Tracker as Tracker
-    from novapose.relative import RelativePose as RelativePose
-    from novapose.relative import Relator as Relator
-    from novapose.relative import relative_pose as relative_pose
+    from novapose.api.backends import foundationpose as foundationpose
+    from novapose.api.generation import generate as generate
+    from novapose.api.model import Model as Model
+    from novapose.api.relative import Relator as Relator
+    from novapose.api.relative import relative_pose as relative_pose
+    from novapose.core.frame import Frame as Frame
+    from novapose.core.symmetry import Symmetry as Symmetry
+    from novapose.core.threads import set_threads as set_threads
+    from novapose.detection.find import find as find
+    from novapose.reconstruction.learning import Learner as Learner
+    from novapose.reconstruction.learning import LearningTracker as LearningTracker
+    from novapose.registration.estimate import Estimate as Estimate
+    from novapose.registration.estimate import Status as Status
+    from novapose.registration.register import register as register
+    from novapose.relative.pose import RelativePose as RelativePose
+    from novapose.segmentation.pick import pick as pick
+    from novapose.tracking.tracker import Tracker as Tracker
 
 # Names load on first use, so that the command's help does not wait for NumPy and Numba.
 _HOMES = {
-    "Estimate": "pose.estimate",
-    "Frame": "geometry.frame",
-    "Learner": "learning",
-    "LearningTracker": "learning",
-    "Model": "model",
-    "Status": "pose.estimate",
-    "Symmetry": "geometry.symmetry",
-    "Tracker": "pose.track",
-    "find": "perceive.find",
-    "foundationpose": "jobs.options",
-    "generate": "generation",
-    "pick": "perceive.pick",
-    "RelativePose": "relative",
-    "Relator": "relative",
-    "relative_pose": "relative",
-    "register": "pose.register",
-    "set_threads": "_threads",
+    "Estimate": "registration.estimate",
+    "Frame": "core.frame",
+    "Learner": "reconstruction.learning",
+    "LearningTracker": "reconstruction.learning",
+    "Model": "api.model",
+    "Status": "registration.estimate",
+    "Symmetry": "core.symmetry",
+    "Tracker": "tracking.tracker",
+    "find": "detection.find",
+    "foundationpose": "api.backends",
+    "generate": "api.generation",
+    "pick": "segmentation.pick",
+    "RelativePose": "relative.pose",
+    "Relator": "api.relative",
+    "relative_pose": "api.relative",
+    "register": "registration.register",
+    "set_threads": "core.threads",
 }
 
 

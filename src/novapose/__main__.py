@@ -1,3 +1,3 @@
-from novapose.cli import main
+from novapose.app.cli import main
 
 main()

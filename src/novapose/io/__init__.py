@@ -1,1 +1,1 @@
-"""Readers and writers, one module per layout. Units and axes are converted here and nowhere else."""
+"""Readers and writers. Units and axes are converted here and nowhere else."""

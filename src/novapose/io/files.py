@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
 
-from novapose.errors import InputError
+from novapose.core.errors import InputError
 
 MAX_TEXT_BYTES = 512 << 20
 
@@ -110,3 +110,10 @@ def child(folder: Path, *names: str) -> Path:
         if name.lower() in entries:
             return entries[name.lower()]
     return folder / names[0]
+
+
+def safe_name(name: str) -> str:
+    """A user's name for an object or a method, if it can be the name of a folder."""
+    if not name or name.startswith(".") or len(name.encode()) > 200 or any(c in '/\\:*?"<>|' or c < " " for c in name):
+        raise InputError(f"{name!r} cannot be the name of a folder; use letters, digits, spaces, - and _")
+    return name

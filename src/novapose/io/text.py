@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from novapose.errors import InputError
-from novapose.geometry.arrays import Array
+from novapose.core.arrays import Array
+from novapose.core.errors import InputError
 from novapose.io.files import read_text
 
 T = TypeVar("T")

@@ -1,0 +1,1 @@
+"""The `novapose` command, and the work behind it."""

@@ -1,0 +1,1 @@
+"""Finding a model in a frame with no mask: proposals, and their verification."""

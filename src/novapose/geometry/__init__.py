@@ -1,1 +1,0 @@
-"""Transforms, cameras, frames, meshes, symmetries and the renderer. Imports no sibling package."""

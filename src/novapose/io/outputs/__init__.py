@@ -1,0 +1,1 @@
+"""Output folders, and files of estimated poses."""

@@ -1,0 +1,1 @@
+"""A model's data, and its preparation: surfels, view templates and symmetries."""

@@ -1,0 +1,1 @@
+"""Methods that need pretrained networks. They run only with the optional extras."""

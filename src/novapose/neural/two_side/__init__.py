@@ -1,0 +1,1 @@
+"""Relative pose by two-side generating and matching with Zero123."""

@@ -1,1 +1,0 @@
-"""Masks and depth for images that come without them."""

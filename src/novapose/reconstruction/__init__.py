@@ -1,0 +1,1 @@
+"""Making models from what the camera saw, and improving them."""

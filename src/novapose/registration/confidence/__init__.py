@@ -1,0 +1,1 @@
+"""How far to trust a fitted pose: its features, its probability and its covariance."""

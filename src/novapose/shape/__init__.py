@@ -1,1 +1,0 @@
-"""Making and fitting meshes from what the camera saw."""

@@ -1,0 +1,1 @@
+"""Following an object through a video: states, motion and relocalisation."""
