@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from novapose.app.jobs import dataset
+from novapose.app.jobs.follower import Follower
 from novapose.app.jobs.masks import continued_id
-from novapose.app.jobs.run import Follower
 from novapose.core.transforms import scaling
 from novapose.evaluation.simulation.scene import on_table, standing, viewpoint
 from novapose.io.datasets.demo import frame_contents, scene_contents

@@ -10,13 +10,13 @@ import novapose as nv
 from novapose.core.measures import is_closed
 from novapose.core.transforms import scaling, transform
 from novapose.evaluation.simulation.scene import on_table, standing, viewpoint
-from novapose.io.datasets.demo import frame_contents, scene_contents
+from novapose.io.datasets.demo import frame_contents, instance_contents, scene_contents
 from novapose.io.files import write_bytes
 from novapose.io.formats.images import picture_bytes
 from novapose.io.formats.mesh_export import write_mesh
 from novapose.io.formats.meshes import read_mesh
 from novapose.io.text import matrix_text
-from tests.scenes import SHAPE, add, rows_of
+from tests.scenes import SHAPE, add, mug, rows_of
 
 
 def statuses(out):
@@ -159,3 +159,19 @@ def test_the_real_mustard_video(cli, data, tmp_path, with_mesh, least):
         cli.json("eval", "poses", tmp_path, data / "mustard0", *mesh, *["--anchor"] * (not with_mesh))["add_auc"]
         > least
     )
+
+
+def test_a_later_mask_overrules_a_pose_that_is_in_doubt_only_if_it_contradicts_it(cli, tmp_path):
+    cup, folder = mug(), tmp_path / "scene"
+    placed = [(cup, standing(cup, 0, y, 180)) for y in (-0.09, 0.09)]  # both handles are hidden
+    frame, masks, truths = on_table(placed, viewpoint(0, 12, 0.55, (0, 0, 0.05)), SHAPE)
+    files = list(scene_contents(frame.K, None))
+    for index, instance in enumerate([0, 0, 1]):
+        files += [*frame_contents(str(index), frame), *instance_contents(str(index), masks[instance], None)]
+    for name, content in files:
+        write_bytes(folder / name, content)
+    write_mesh(tmp_path / "mug.ply", cup)
+    cli("run", folder, "--mesh", tmp_path / "mug.ply", "--mesh-units", "m", "--out", tmp_path / "out")
+    first, second, third = (np.loadtxt(tmp_path / "out" / "ob_in_cam" / f"{index}.txt") for index in range(3))
+    assert {row["status"] for row in rows_of(tmp_path / "out" / "poses.csv")} == {"ambiguous"}
+    assert add(cup, first, second) < 0.03 and np.linalg.norm((third - truths[1])[:3, 3]) < 0.01

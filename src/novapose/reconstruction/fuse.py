@@ -52,11 +52,10 @@ def empty_volume(keyframes: Sequence[Keyframe], floor: Array | None) -> Volume:
     return Volume(np.full(shape, FUSION.truncation, F), low - FUSION.margin * cell, cell)
 
 
-def fused(volume: Volume, keyframes: Sequence[Keyframe], slack: float, *, tidy: bool = False) -> Volume:
+def fused(volume: Volume, keyframes: Sequence[Keyframe], slack: float) -> Volume:
     """The surface that the keyframes saw; elsewhere, what they or `volume` take as solid and none saw through.
 
     A view carves only what lies `slack` times its noise within empty space.
-    With `tidy` and enough views, what hardly any of them measured is smoothed.
     """
     sums = np.zeros((5, *volume.distances.shape), F)
     sums[_CARVED] = sums[_CARVED_TWICE] = -FUSION.truncation
@@ -66,11 +65,6 @@ def fused(volume: Volume, keyframes: Sequence[Keyframe], slack: float, *, tidy: 
         _integrate(projection, F(keyframe.focal), F(volume.cell), F(slack * keyframe.noise), keyframe.maps, sums)
     fallback = np.maximum(sums[_CARVED if len(keyframes) < FUSION.quorum else _CARVED_TWICE], sums[_CLAIMED])
     distances = (sums[_TOTAL] + F(FUSION.fallback_weight) * fallback) / (sums[_WEIGHT] + F(FUSION.fallback_weight))
-    if tidy and len(keyframes) >= FUSION.quorum:
-        from scipy.ndimage import gaussian_filter
-
-        doubt = np.clip(F(FUSION.well_measured) - sums[_WEIGHT], 0, 1)
-        distances += doubt * (gaussian_filter(distances, FUSION.spike_blur, radius=3) - distances)
     return volume._replace(distances=distances)
 
 
@@ -153,7 +147,7 @@ def fused_mesh(keyframes: KeyframeSet) -> Mesh:
     """The closed, coloured solid. Measured views overrule guessed ones."""
     volume = empty_volume([*keyframes.measured, *keyframes.guessed], keyframes.floor)
     volume = fused(volume, keyframes.guessed, FUSION.guess_slack)
-    volume = fused(volume, keyframes.measured, FUSION.measured_slack, tidy=True)
+    volume = fused(volume, keyframes.measured, FUSION.measured_slack)
     shape = surface(volume if keyframes.floor is None else above(volume, keyframes.floor))
     colours, seen = painted(shape.vertices, shape.vertex_normals, volume.cell, keyframes)
     return replace(shape, colours=colours, seen=seen)

@@ -18,7 +18,7 @@ from novapose.model.keyframes import Keyframe, layered
 from novapose.reconstruction.inflate import ball_heights
 from novapose.reconstruction.thresholds import INFLATION, OBSERVING
 from novapose.segmentation.evidence import Evidence, gather_evidence
-from novapose.segmentation.regions import convex_hull, nearest_depth
+from novapose.segmentation.regions import nearest_depth
 from novapose.segmentation.tighten import tightened_if_loose
 
 
@@ -183,13 +183,4 @@ def _may_be_object(evidence: Evidence, mask: Array, front: Array, scene: _Scene)
     near = depth < front + OBSERVING.beside * scene.width
     hiding = (depth == OUTSIDE) | ((depth > 0) & near & scene.raised)
     hiding = cv2.morphologyEx((hiding & ~mask).view(np.uint8), cv2.MORPH_OPEN, square(1))
-    if not evidence.given:
-        hiding |= _gaps(mask, depth) & near
     return cv2.morphologyEx(hiding | mask, cv2.MORPH_CLOSE, square(1)) > 0
-
-
-def _gaps(mask: Array, depth: Array) -> Array:
-    """Where a tracker's own mask may have missed the object: its narrow gaps, and bays with no depth."""
-    narrow = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, square(OBSERVING.gap_radius))
-    wide_holes = cv2.morphologyEx((depth == 0).view(np.uint8), cv2.MORPH_OPEN, square(OBSERVING.shadow_radius))
-    return narrow | (convex_hull(mask) & wide_holes)

@@ -139,10 +139,7 @@ def candidates(keyframe: Keyframe, width: float, upright: bool) -> list[Regulari
     box_yaw = np.arctan2(box_axes[1, 0], box_axes[0, 0])
     return [
         mirror._replace(support=mirror.support - REGULARITIES.tilt_cost),
-        revolution._replace(
-            support=revolution.support - REGULARITIES.tilt_cost,
-            conflict=revolution.conflict + REGULARITIES.tilted_axis_cost,
-        ),
+        revolution._replace(support=revolution.support - REGULARITIES.tilt_cost),
         search.best("mirror", _shifted(yaws, middle, along_x), _MIRROR, tilting=False),
         search.best("revolution", _shifted(yaws[:1], middle, across), _REVOLUTION, tilting=False),
         _box(search, np.eye(3), upright),

@@ -45,8 +45,6 @@ class Observing(NamedTuple):
     smoothing_noise: Sigmas = 4.0  # it averages over differences up to so much noise
     least_smoothing: Widths = 0.01
     rim_reach: Pixels = 12.0  # where depth is missing at the silhouette, the surface curves away for so far
-    gap_radius: PixelCount = 7  # of the gaps in a tracker's mask that may be the object
-    shadow_radius: PixelCount = 3  # a narrower hole in depth is the shadow of an edge
     filled_trust: Share = 0.3  # of depth that was filled in
     flat_trust: Share = 0.8  # of depth that the plane gives
     thinnest: Widths = 0.04  # how far behind a seen surface the object is solid for sure
@@ -78,7 +76,6 @@ class Regularities(NamedTuple):
     first_rotation: Radians = 0.08  # the spreads of the random search that refines them
     first_shift: Widths = 0.032
     tilt_cost: Share = 0.08  # in support, of a symmetry that does not stand upright on the supporting plane
-    tilted_axis_cost: Share = 0.03  # in conflict: any smooth patch is nearly a part of a tilted solid of revolution
     along_axis: Cosine = 0.9  # normals this near an axis of a box help to place it
     on_face: Cosine = 0.75  # and those this near may lie on its face
     box_outliers: Share = 0.01  # of the points, which may lie outside each face
@@ -115,8 +112,6 @@ class Fusion(NamedTuple):
     guess_slack: Sigmas = 2.0  # a guessed view carves only so far within empty space, so that thin walls survive
     measured_slack: Sigmas = 0.5
     quorum: Count = 5  # from this many views on, it takes two to carve a cell, so that one wrong mask cannot
-    well_measured: Factor = 1.5  # cells with less weight are smoothed: the rims of views leave spikes there
-    spike_blur: Cells = 1.3
     surface_blur: Cells = 0.55
     least_part: Share = 0.05  # of the largest part's volume
 

@@ -29,10 +29,8 @@ class Images(NamedTuple):
 
 def supporting_plane(model: PreparedModel, evidence: Evidence) -> Array | None:
     """The plane under the object, where depth or the model is too poor to do without it."""
-    if (model.guessed or model.floor is not None) and evidence.given:
-        cut_off = evidence.hidden_side(model.diameter) is not None
-        if evidence.rests(model.diameter * (RESIDUALS.hidden_foot if cut_off else 1)):
-            return evidence.wide_plane
+    if (model.guessed or model.floor is not None) and evidence.given and evidence.rests(model.diameter):
+        return evidence.wide_plane
     return evidence.plane if evidence.depth_share < RESIDUALS.poor_depth else None
 
 

@@ -71,11 +71,6 @@ class InflatedPhoto:
         """Of the solid's volume."""
         return np.average(self.cells - _MIDDLE, 0, self._heights[self.cells[:, 1], self.cells[:, 0]] + 1)
 
-    @property
-    def thickness(self) -> float:
-        """The mean of half of it."""
-        return float(self._heights[self.cells[:, 1], self.cells[:, 0]].mean())
-
     @cached_property
     def outline(self) -> Array:
         """The corners of its convex hull, from the middle of the grid."""

@@ -196,7 +196,6 @@ def match_inflated(reference: InflatedPhoto, query: InflatedPhoto, *, near: bool
 
     limits = RELATIVE_CONFIDENCE
     margin = best.odds - next((mode.odds for mode in others if rotation_angle(mode.R, best.R) > limits.competitor), 0)
-    thinness = max(limits.thick - (reference.thickness + query.thickness) / 2, 0)
-    evidence = margin + limits.odds_weight * best.odds - limits.thinness_cost * thinness
+    evidence = margin + limits.odds_weight * best.odds
     probability = logistic(limits.slope * (evidence - limits.even))
     return best, probability if any(best is mode for mode in direct) else probability * limits.most_if_mirrored

@@ -69,9 +69,6 @@ class RelativeConfidence(NamedTuple):
     odds_weight: Factor = 0.25  # of the best log odds, which with the margin over a competitor make the evidence
     even: LogOdds = 13.3  # the evidence at which the confidence is a half
     slope: Factor = 0.3
-    # A thin part may point to the camera or away, which reverses the rotation.
-    thick: Cells = 3.2
-    thinness_cost: LogOdds = 8.0  # for each cell of thickness that a solid lacks
     most_if_mirrored: Probability = 0.45
     even_matches: Count = 100  # agreeing features, at which their confidence is a half
 

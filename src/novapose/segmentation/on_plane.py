@@ -8,14 +8,11 @@ import numpy as np
 from novapose.core.arrays import Array, F
 from novapose.core.plane import depth_tolerance
 from novapose.core.transforms import looking_along
-from novapose.segmentation.histograms import BIN_COUNT, coarse_bins
 from novapose.segmentation.piles import out_of_pile, without_neighbours
 from novapose.segmentation.regions import (
     closed,
     components,
-    convex_hull,
     dilated,
-    eroded,
     opened,
     part_at,
     without_holes,
@@ -44,8 +41,6 @@ def pick_on_plane(window: Window) -> Array | None:
     if plane is None or (heights := _heights(window, plane, outside_box)) is None:
         return None
     layers = _layers(window, heights)
-    if not (layers.body & layers.tall).any() and (dish := _within_rim(window, layers)) is not None:
-        return dish
     if (layers.body & layers.tall).sum() <= ON_PLANE.least_tall * layers.body.sum():
         return _thin_object(window, layers)
     mask = _grown_to_outline(window, layers, _measured_surface(window, plane, layers))
@@ -70,14 +65,6 @@ def _layers(window: Window, heights: Array) -> _Layers:
     unlike = (unlike_background(window.rgb, ground) > 1) & ~(heights < -ON_PLANE.sunk) & window.allowed
     body = without_holes(closed(raised | opened(holes, 2), 3) & window.allowed)
     return _Layers(raised, tall, missing, holes, unlike, part_at(body, window.seed, 1))
-
-
-def _within_rim(window: Window, layers: _Layers) -> Array | None:
-    """A shallow dish, whose middle is as low as the table."""
-    rim = part_at(layers.tall & window.allowed, window.seed, ON_PLANE.far_reach)
-    if rim.any() and eroded(dish := convex_hull(rim), 3)[window.seed]:
-        return dilated(dish, 2)
-    return None
 
 
 def _thin_object(window: Window, layers: _Layers) -> Array:
@@ -109,11 +96,8 @@ def _measured_surface(window: Window, plane: Array, layers: _Layers) -> Array:
 def _grown_to_outline(window: Window, layers: _Layers, surface: Array) -> Array:
     """Sensors wear an object's edge down and leave holes in it. Its colours reach to its true outline."""
     others = dilated(opened(layers.raised & ~surface, 2), 1) & ~surface
-    colours = coarse_bins(window.rgb)
-    is_own = np.bincount(colours[surface], minlength=BIN_COUNT) > ON_PLANE.common_colour * surface.sum()
     own_holes = layers.holes & layers.body
-    near = own_holes | dilated(surface, ON_PLANE.by_any_colour)
-    near |= is_own[colours] & dilated(surface, ON_PLANE.by_own_colour)
+    near = own_holes | dilated(surface, ON_PLANE.by_colour)
     near |= layers.missing & dilated(surface, ON_PLANE.by_missing_depth)
     mask = surface | (layers.unlike & near) | (own_holes & closed(surface, ON_PLANE.hole_radius))
     return without_holes(closed(mask & ~others, 3))

@@ -118,11 +118,9 @@ class OnPlane(NamedTuple):
     far_reach: Pixels = 60.0  # from a click into a hollow object to its wall
     footprint_cell: Metres = 0.006
     footprint_cells: Count = 200  # along each side of the ground that is looked at
-    common_colour: Share = 0.03  # of an object's pixels, for a colour to be its own
     # How far past its measured surface an object may reach, since sensors wear its edge down.
-    by_own_colour: PixelCount = 8
     by_missing_depth: PixelCount = 6
-    by_any_colour: PixelCount = 3
+    by_colour: PixelCount = 3
     hole_radius: PixelCount = 10  # a hole in depth that is this narrow, within the surface, belongs to it
     pinhole: PixelCount = 200  # the largest hole that is filled in a thin object
 

@@ -73,11 +73,12 @@ class _Look:
     lost: bool
 
     def near(self, histograms: ColourHistograms) -> list[PoseResult]:
+        """After a large step the mask around the guess misses a part, so the object is masked again where it is."""
         found = self._refined(histograms, self.guess, self.memory.motion.T_cam_obj)
-        if found is not None and found.fit_probability >= LOCATING.followed:
-            moved_far = pose_distance(self.model, found.T_cam_obj, self.guess) > LOCAL.reach / 2
-            if moved_far:  # the mask may have missed a part
-                found = self._refined(histograms, found.T_cam_obj)
+        if found is not None and pose_distance(self.model, found.T_cam_obj, self.guess) > LOCAL.reach / 2:
+            again = self._refined(histograms, found.T_cam_obj)
+            if again is not None and again.fit_probability >= found.fit_probability:
+                found = again
         return self.accepted(found)
 
     def far(self) -> list[PoseResult]:
@@ -106,9 +107,8 @@ class _Look:
             searched = replace(found, origin=Origin.SEARCHED)
             fits = found.fit_probability >= LOCATING.plainly_there or searched.fit_probability >= LOCATING.found_anew
             return [searched] if fits and found["depth_share"] >= self._least_depth else []
-        on_depth = found["seen_fit"] >= LOCATING.depth_fits and found["depth_share"] > self._least_depth
-        least = LOCATING.followed_on_depth if on_depth else LOCATING.followed
-        return [found] if found.fit_probability >= least and found["hidden"] <= LOCATING.most_hidden else []
+        is_there = found.fit_probability >= LOCATING.followed and found["hidden"] <= LOCATING.most_hidden
+        return [found] if is_there else []
 
     def convincing(self, found: Sequence[PoseResult]) -> bool:
         usual = self.memory.usual_score

@@ -8,8 +8,6 @@ from novapose.core.quantities import Count, Diameters, Factor, Frames, Probabili
 
 class Locating(NamedTuple):
     followed: Probability = 0.3  # for a followed object to count as there
-    followed_on_depth: Probability = 0.08  # the same where its depth fits; its own mask may have spilled over
-    depth_fits: Share = 0.6  # of the seen surface
     most_hidden: Share = 0.8  # of the object; with less of it in view its pose is a guess
     found_anew: Probability = 0.4  # for one that is found anywhere in the frame
     plainly_there: Probability = 0.8  # or the least that it would have if it had been followed there
@@ -42,6 +40,7 @@ class Review(NamedTuple):
     ambiguity_margin: Score = 0.06  # a smaller score margin does not tell two poses apart
     interval: Frames = 3  # between such searches, while the pose is in doubt
     reach: Diameters = 0.3  # around the followed pose, in which a part that it does not explain may show
+    mask_margin: Score = 0.25  # by which a registration in a given mask must beat it; the two masks differ a little
     look_alike: Probability = 0.3  # what is found anew is another thing, if the search makes it less likely
 
 

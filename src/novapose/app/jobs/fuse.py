@@ -5,8 +5,8 @@ import logging
 from dataclasses import replace
 
 from novapose.api.model import Model
+from novapose.app.jobs.follower import Follower
 from novapose.app.jobs.masks import mask_files, mask_in
-from novapose.app.jobs.run import Follower
 from novapose.app.jobs.settings import Settings
 from novapose.app.jobs.subjects import subject
 from novapose.core.errors import InputError, naming

@@ -3,12 +3,11 @@
 import contextlib
 import itertools
 import logging
-import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from novapose.api.model import Model
+from novapose.app.jobs.follower import Follower
 from novapose.app.jobs.interrupts import Interrupted, deferring_interrupts
 from novapose.app.jobs.models import backend_of
 from novapose.app.jobs.settings import INTERRUPTED, Settings
@@ -19,80 +18,15 @@ from novapose.app.report.page import Picture, Section, page
 from novapose.core.errors import InputError, naming
 from novapose.core.frame import Frame
 from novapose.core.progress import Progress, silently
-from novapose.detection.find import found_mask
 from novapose.io.datasets.records import Recording
 from novapose.io.formats.images import picture_bytes
 from novapose.io.outputs.folder import Outputs
 from novapose.io.text import matrix_text
-from novapose.reconstruction.learning import Learner, LearningTracker
-from novapose.registration.estimate import Estimate, Status, no_pose
-from novapose.registration.warm import warm_up
-from novapose.tracking.tracker import Tracker
+from novapose.registration.estimate import Status, no_pose
 
 MODEL, DIAGNOSTIC = "model.glb", "diagnostic.png"
 
 _log = logging.getLogger("novapose")
-
-
-class Follower:
-    """Gives one object's estimate for each frame in turn."""
-
-    def __init__(self, subject: Subject) -> None:
-        self.subject, self._found = subject, False
-        self._backend = backend = backend_of(subject.settings)
-        self._learner = Learner(subject.model, backend)
-        self._tracker = LearningTracker(subject.model, backend) if subject.learns else backend.tracker(subject.model)
-        warm_up(subject.model)
-
-    @property
-    def model(self) -> Model:
-        if isinstance(self._tracker, LearningTracker) and not self.subject.settings.every_frame:
-            return self._tracker.model
-        return self._learner.model
-
-    def final_model(self) -> Model:
-        if isinstance(self._tracker, LearningTracker):
-            self._tracker.finish()
-        return self.model
-
-    def entry(self, name: str, frame: Frame) -> Entry:
-        """A mask is read only where it is needed: to start, while the object is lost, or with `every_frame`."""
-        subject, seconds = self.subject, 0.0
-
-        def timed(work: Callable[..., Estimate], *arguments: Any, **keywords: Any) -> Estimate:
-            nonlocal seconds
-            began = time.perf_counter()
-            estimate = work(*arguments, **keywords)
-            seconds += time.perf_counter() - began
-            return estimate
-
-        estimate = timed(self._tracker.update, frame) if self._found else None
-        source = subject.masks.get(name)
-        if source is None and subject.searched and subject.settings.every_frame:
-            began, source = time.perf_counter(), found_mask(subject.model, frame)
-            seconds += time.perf_counter() - began
-            estimate = no_pose(None, Status.LOST, "the object was not found in the frame")
-        if source is not None and (estimate is None or estimate.T_cam_obj is None):
-            try:
-                mask = subject.mask_in(source, frame)
-            except InputError as error:
-                return Entry(subject.name, self.model, no_pose(None, Status.INVALID, str(error)), seconds)
-            known = subject.model.T_cam_obj if name == subject.first.name else None
-            if not subject.settings.every_frame:
-                estimate = timed(self._tracker.start, frame, mask, T_cam_obj=known)
-                self._found |= estimate.T_cam_obj is not None
-            elif known is not None:
-                estimate = timed(Tracker(subject.model).start, frame, mask, T_cam_obj=known)
-            elif subject.learns:
-                estimate = timed(self._learner.register, frame, mask)
-            else:
-                estimate = timed(self._backend.register, subject.model, frame, mask)
-        if estimate is None and subject.settings.every_frame:
-            estimate = no_pose(None, Status.INVALID, "the frame has no mask")
-        estimate = estimate or no_pose(
-            None, Status.LOST, "the object has not been found yet, and the frame has no mask"
-        )
-        return Entry(subject.name, self.model, estimate, seconds)
 
 
 class _Objects:

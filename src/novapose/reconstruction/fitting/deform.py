@@ -13,8 +13,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from novapose.core.arrays import Array
-from novapose.core.colour import log_colour
+from novapose.core.arrays import Array, F
 from novapose.core.crop import CROP
 from novapose.core.images import gradients
 from novapose.core.mesh import Mesh
@@ -23,7 +22,9 @@ from novapose.core.render import Rendering, render
 from novapose.core.transforms import nearest_rotation, unit
 from novapose.model.keyframes import DEPTH_TRUST, FRONT, POSSIBLE, SILHOUETTE, Keyframe
 from novapose.model.prepared import PreparedModel
-from novapose.model.surfels import COLOUR, nearest_surfels
+from novapose.model.surfels import NORMAL, build_grid
+from novapose.model.templates import DecimatedMesh
+from novapose.model.thresholds import PREPARATION
 from novapose.reconstruction.fitting.thresholds import DEFORMATION
 
 
@@ -55,10 +56,6 @@ class Target:
         pixels, outward = _border(self.keyframe.mask)
         free = maps[pixels[:, 1], pixels[:, 0], POSSIBLE] > -DEFORMATION.free_edge
         return (pixels[free], outward[free]) if free.any() else (pixels, outward)
-
-    @cached_property
-    def colours(self) -> Array:
-        return log_colour(cv2.resize(self.keyframe.rgb, (CROP, CROP), interpolation=cv2.INTER_AREA))
 
 
 def _border(mask: Array) -> tuple[Array, Array]:
@@ -201,34 +198,18 @@ def bend(model: PreparedModel, warp: Warp, target: Target, errors: tuple[float, 
     return warp
 
 
-class Agreement(NamedTuple):
-    depth: float  # the share of the shared pixels that are near the measured depth
-    overlap: float  # of the silhouettes, as intersection over union
-    colour: float  # a correlation
-    hue: float  # between the mean colours, in log units
-    strain: float
+def warped_model(model: PreparedModel, warp: Warp) -> tuple[PreparedModel, Array]:
+    """A rough model of the warped mesh, and its pose, so that registration can score it. The warp is no mirror."""
+    centre, size = warp.weights[3], warp.size
 
+    def moved(points: Array) -> Array:
+        return (warp(points) - centre) / size
 
-def agreement(model: PreparedModel, warp: Warp, target: Target) -> Agreement:
-    drawn, keyframe = _drawn(model, warp, target), target.keyframe
-    both = np.argwhere(drawn.mask & keyframe.mask)[:, ::-1]
-    if len(both) < 8 or np.linalg.det(warp.weights[:3]) <= 0:
-        return Agreement(0, 0, 0, 0, 0)
-    union = np.count_nonzero(keyframe.mask | (drawn.mask & (keyframe.maps[..., POSSIBLE] > 0)))
-    pixels = evenly(both, 1000)
-    rest, points, normals = _at(model, drawn, pixels)
-    gaps = (target.front[pixels[:, 1], pixels[:, 0]] - points[:, 2]) * np.maximum(np.abs(normals[:, 2]), 0.3)
-    depth = np.mean(1 / (1 + gaps**2 / ((0.012 * target.width) ** 2 + keyframe.noise**2)))
-    colour = hue = 0.0
-    if model.coloured:
-        own, seen = (
-            nearest_surfels(model.fine, rest)[:, COLOUR : COLOUR + 3],
-            target.colours[pixels[:, 1], pixels[:, 0]],
-        )
-        hue = float(np.linalg.norm((own - seen).mean(axis=0)[1:]))
-        light = np.column_stack([normals * np.sign(normals[:, 2:]), np.ones(len(rest))])
-        own, seen = own - own.mean(axis=0), seen - seen.mean(axis=0)
-        seen[:, 0] -= light @ np.linalg.lstsq(light, seen[:, 0] - own[:, 0], rcond=None)[0] / 2
-        spread = np.sqrt(((own**2).mean(axis=0) + 0.05**2) * ((seen**2).mean(axis=0) + 0.05**2))
-        colour = float(np.mean((own * seen).mean(axis=0) / spread))
-    return Agreement(float(depth), len(both) / union, colour, hue, warp.strain(target.width))
+    surfels = model.coarse.surfels.copy()
+    surfels[:, :3] = moved(surfels[:, :3])
+    surfels[:, NORMAL : NORMAL + 3] = unit(surfels[:, NORMAL : NORMAL + 3] @ np.linalg.inv(warp.weights[:3]).T)
+    grid = build_grid(surfels, PREPARATION.coarse_cells, PREPARATION.fine_margin)
+    shape = Mesh(moved(model.decimated.vertices), model.decimated.faces)
+    decimated = DecimatedMesh(shape.vertices, shape.faces, shape.face_normals.astype(F))
+    warped = replace(model, diameter=size, decimated=decimated, fine=grid, coarse=grid, memo={})
+    return warped, np.column_stack([np.eye(3), centre / size])

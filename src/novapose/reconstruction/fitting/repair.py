@@ -12,16 +12,16 @@ from novapose.core.remesh import with_at_least
 from novapose.core.transforms import apply, invert, transform
 from novapose.model.keyframes import KeyframeSet
 from novapose.model.prepared import PreparedModel
-from novapose.reconstruction.fitting.deform import Agreement, Target, Warp, agreement, bend
+from novapose.reconstruction.fitting.deform import Target, Warp, bend, warped_model
 from novapose.reconstruction.fitting.scale import Sized, trial_scales
 from novapose.reconstruction.fitting.thresholds import REPAIRING
 from novapose.reconstruction.mesh_views import views_of
 from novapose.reconstruction.observe import Observation
 from novapose.reconstruction.thresholds import COMPLETION
+from novapose.registration.images import images_of
+from novapose.registration.refine import Stage, refine
 from novapose.registration.search import search_coarsely
 from novapose.segmentation.evidence import Evidence
-
-_MERIT = np.array(Agreement(depth=1.0, overlap=1.5, colour=0.6, hue=-0.3, strain=-0.012))
 
 
 class _Stage(NamedTuple):
@@ -33,6 +33,7 @@ _ROUNDS = (
     Round(most=28, margin=np.inf, stage=_Stage(bumps=False, errors=(0.08, 0.06, 0.045, 0.03, 0.025))),
     Round(most=5, margin=np.inf, stage=_Stage(bumps=True, errors=(0.025, 0.02, 0.015, 0.012, 0.01, 0.01))),
 )
+_SCORING = Stage(surface=768, outline=160, widths=(), slack=0.006, rendered=True)
 
 
 class Repair(NamedTuple):
@@ -47,7 +48,14 @@ def target_of(observation: Observation) -> Target:
 
 
 def _warp_score(model: PreparedModel, warp: Warp, evidence: Evidence, target: Target) -> float:
-    return float(_MERIT @ agreement(model, warp, target))
+    """The score of registration, less a cost for the deformation."""
+    inside_out = not np.linalg.det(warp.weights[:3]) > 0
+    if inside_out or np.ptp(warp(model.decimated.vertices), axis=0).max() > REPAIRING.most_size * warp.size:
+        return REPAIRING.collapsed
+    warped, pose = warped_model(model, warp)
+    soft = images_of(warped, evidence)[1]  # its surfels are the coarse ones
+    fit = refine(warped, (soft, soft), pose[None], _SCORING).scores[0]
+    return float(fit) - REPAIRING.strain_cost * warp.strain(target.width)
 
 
 def unbent(model: PreparedModel, evidence: Evidence, observation: Observation, best: Sized) -> Repair:
@@ -59,7 +67,7 @@ def best_warp(model: PreparedModel, evidence: Evidence, observation: Observation
     """Stretch the mesh from many rotations, bend the best few, and keep the one that fits best."""
     target = target_of(observation)
 
-    def refine(starts: Array, stage: _Stage) -> Scored:
+    def bend_all(starts: Array, stage: _Stage) -> Scored:
         warps = [bend(model, warp.with_bumps(model) if stage.bumps else warp, target, stage.errors) for warp in starts]
         return Scored(np.array(warps), np.array([_warp_score(model, warp, evidence, target) for warp in warps]))
 
@@ -67,7 +75,7 @@ def best_warp(model: PreparedModel, evidence: Evidence, observation: Observation
         return flattened(np.array([warp.rotation for warp in warps]))
 
     starts = _starts(model, evidence, observation, best)
-    warps, scores = coarse_to_fine(starts, _ROUNDS, refine, rotations, rotation_gap(REPAIRING.same_rotation))[-1]
+    warps, scores = coarse_to_fine(starts, _ROUNDS, bend_all, rotations, rotation_gap(REPAIRING.same_rotation))[-1]
     return Repair(warps[0], float(scores[0]))
 
 

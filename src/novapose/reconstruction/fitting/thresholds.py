@@ -65,9 +65,12 @@ class Repairing(NamedTuple):
     search_trust: Share = 0.5  # of the mesh's surface, while its rotation is searched
     per_scale: Count = 12  # hypotheses that are taken from the search at each size
     same_rotation: Radians = math.radians(25)
-    same_object: Score = 1.76  # the least score of a repaired mesh of the object in view
-    no_gain: Score = 0.07  # bending gains up to so much by fitting the sensor's errors
-    plainly_bent: Score = 0.2  # the least gain for which a mesh of the right size is bent
+    strain_cost: Score = 0.012  # for each squared standard deviation of a warp
+    most_size: Factor = 3.0  # a warp that spreads the mesh over so many times its own size has diverged
+    collapsed: Score = -10.0  # of such a warp; under that of any other
+    same_object: Score = 1.25  # repaired meshes of the object score from about 1.5, and those of others up to about 1
+    no_gain: Score = 0.1  # bending a true mesh gains up to so much, by fitting the sensor's errors
+    plainly_bent: Score = 0.3  # the least gain for which a mesh of the right size is bent
     least_faces: Count = 2000  # so that a bend shows
 
 
