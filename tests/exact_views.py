@@ -22,7 +22,7 @@ DISTANCE, FOV = 2.5, 40
 
 @cache
 def speckled():
-    """The toy, with a fine print that features can be matched on."""
+    """The toy, with a fine texture that features can be matched on."""
     from novapose.core.remesh import subdivided
 
     mesh = subdivided(subject(1.0))

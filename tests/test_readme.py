@@ -1,8 +1,10 @@
 """The README's examples, run as they stand, and the manual's links."""
 
+import pkgutil
 import re
 import shlex
 
+from novapose.core.jit import LAYERS
 from tests.scenes import ROOT
 
 
@@ -26,3 +28,11 @@ def test_links_lead_somewhere():
                     page,
                     anchor,
                 )
+
+
+def test_the_architecture_names_real_code():
+    text = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    names = re.findall(rf"`((?:{'|'.join(LAYERS)})(?:\.\w+)+)`", text)
+    assert len(names) > 30 and all(pkgutil.resolve_name(f"novapose.{name}") for name in names)
+    for path in re.findall(r"`(\w+/[\w/]+\.py)`", text):
+        assert (ROOT / path).exists() or (ROOT / "src" / "novapose" / path).exists(), path

@@ -23,7 +23,7 @@ def test_any_orientation_is_found(duck, duck_model, seed):
 
 @pytest.mark.parametrize("azimuth", [20, 140, 260])
 @pytest.mark.parametrize("shape", [box((0.1, 0.05, 0.12)), cylinder(0.035, 0.11)], ids=["box", "can"])
-def test_print_decides_where_shape_repeats_under_other_light(shape, azimuth):
+def test_texture_decides_where_shape_repeats_under_other_light(shape, azimuth):
     mesh = patterned(shape, (170, 160, 60), spots=25)
     frame, mask, truth = view(mesh, azimuth)
     estimate = nv.register(nv.Model.from_mesh(mesh, units="m"), relit(frame, np.random.default_rng(azimuth)), mask)

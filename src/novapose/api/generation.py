@@ -73,7 +73,8 @@ def generate(
         with naming("what the generator returned"):
             return Generated(as_mesh(made), False)
     try:
-        recipe, settings = recipes()[method], msgspec.convert(effort, Effort)
+        recipe = recipes()[method]
+        settings = msgspec.convert(effort, Effort)
     except msgspec.ValidationError as error:
         raise InputError(str(error)) from error
     if recipe.reference is not None and frame is None:

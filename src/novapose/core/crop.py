@@ -20,6 +20,7 @@ from novapose.core.thresholds import CROPPING
 
 CROP = 112  # pixels along a side. Kernels compile it in
 CENTRE = (CROP - 1) / 2
+LAST_BILINEAR = CROP - 1.01  # the greatest coordinate at which `bilinear` stays within a crop
 OUTSIDE = -1.0  # the depth of a pixel beyond the frame's edge
 _PLANE_STEP = 3  # pixels between the points that a plane is fitted to
 
@@ -29,7 +30,8 @@ def _hilbert_order(side: int) -> Array:
 
     Neighbours in this order are neighbours in the image, and every k-th pixel makes an even sample.
     """
-    curve, size = np.zeros((1, 2), np.int64), 1
+    curve = np.zeros((1, 2), np.int64)
+    size = 1
     while size < side:
         last = [2 * size - 1, size - 1] - curve[:, ::-1]
         curve = np.concatenate([curve[:, ::-1], np.add(curve, [0, size]), curve + size, last])
@@ -181,7 +183,8 @@ class Crop:
 
     def pasted(self, mask: Array) -> Array:
         """A boolean mask of the crop, as one of the frame."""
-        frame, (u, v) = self.frame, self._map
+        frame = self.frame
+        u, v = self._map
         left, top = max(int(u[mask].min()) - 1, 0), max(int(v[mask].min()) - 1, 0)
         pasted = np.zeros(frame.shape, bool)
         window = pasted[top : int(v[mask].max()) + 3, left : int(u[mask].max()) + 3]

@@ -12,7 +12,8 @@ _FULL_SUPPORT = 1 / 8  # with this share of known pixels around it, a pixel take
 
 def edge_distance(mask: Array) -> Array:
     """The signed distance in pixels to a boolean mask's edge, negative within it."""
-    within, farthest = mask.view(np.uint8), max(mask.shape)
+    within = mask.view(np.uint8)
+    farthest = max(mask.shape)
     inward, outward = (cv2.distanceTransform(image, cv2.DIST_L2, 3) for image in (within, 1 - within))
     # Distances run between pixel centres; the edge is half a pixel short of the nearest one.
     return cv2.GaussianBlur(np.clip(outward - inward, -farthest, farthest) + (within - F(0.5)), (3, 3), _EDGE_BLUR)

@@ -65,7 +65,8 @@ class Mesh:
 
     @cached_property
     def vertex_normals(self) -> Array:
-        corners, count = self.faces.ravel(), len(self.vertices)
+        corners = self.faces.ravel()
+        count = len(self.vertices)
         sums = [np.bincount(corners, np.repeat(axis, 3), count) for axis in self._area_vectors.T]
         return unit(np.column_stack(sums))
 
@@ -102,7 +103,8 @@ class Mesh:
         if not cumulative[-1] > 0:
             raise InputError("the mesh has no area: all its faces are points or lines; export it again")
         face = np.searchsorted(cumulative, (np.arange(count) + rng.random(count)) / count * cumulative[-1])
-        root, along = np.sqrt(rng.random(count)), rng.random(count)
+        root = np.sqrt(rng.random(count))
+        along = rng.random(count)
         return np.minimum(face, len(cumulative) - 1), np.column_stack([1 - root, root * (1 - along), root * along])
 
     def interpolate(self, values: Array, face: Array, weights: Array) -> Array:
@@ -116,7 +118,8 @@ class Mesh:
         else:
             colours = self.interpolate(self.colours.astype(float), face, weights)
         if self.uv is not None and self.face_texture is not None:
-            uv, index = self.interpolate(self.uv, face, weights), self.face_texture[face]
+            uv = self.interpolate(self.uv, face, weights)
+            index = self.face_texture[face]
             for used in np.unique(index[index >= 0]):
                 colours[index == used] = texels(self.textures[used], uv[index == used])
         return colours

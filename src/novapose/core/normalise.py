@@ -8,6 +8,9 @@ from novapose.core.mesh import Mesh
 from novapose.core.thresholds import FLOATERS
 from novapose.core.transforms import apply, rotation, scaling, transform
 
+_SAMPLES_FOR_PARTS = 60_000  # enough to leave no cell of a large face empty
+_SAMPLES_FOR_AXES = 20_000
+
 
 def normalising(
     mesh: Mesh, *, centre: str = "mean", degrees: ArrayLike = (0, 0, 0), size: float | None = None
@@ -27,7 +30,7 @@ def _parts(mesh: Mesh) -> Array:
     """For each face, the number of its part. Faces are one part if they share a vertex or nearly touch."""
     from scipy import ndimage, sparse
 
-    face, weights = mesh.sample(60_000, np.random.default_rng(0))
+    face, weights = mesh.sample(_SAMPLES_FOR_PARTS, np.random.default_rng(0))
     points = np.concatenate([mesh.vertices, mesh.interpolate(mesh.vertices, face, weights)])
     low, high = mesh.bounds
     cell = np.clip((points - low) / np.linalg.norm(high - low) * FLOATERS.cells, 0, FLOATERS.cells).astype(int)
@@ -54,7 +57,7 @@ def without_floaters(mesh: Mesh) -> Mesh:
 
 def principal_axes(mesh: Mesh) -> tuple[Array, Array]:
     """The surface's centroid, and its axes as rows, from the least spread to the most."""
-    points = mesh.interpolate(mesh.vertices, *mesh.sample(20_000, np.random.default_rng(0)))
+    points = mesh.interpolate(mesh.vertices, *mesh.sample(_SAMPLES_FOR_AXES, np.random.default_rng(0)))
     return points.mean(axis=0), np.linalg.eigh(np.cov(points.T))[1].T
 
 

@@ -5,6 +5,8 @@ import numpy as np
 from novapose.core.arrays import Array
 
 _LEAF = 256  # points in a box whose pairs are simply all tried
+_HULL_SIDES = 32
+_HULL_SHARE = 0.998  # of the points that each side holds in, so that a stray one does not widen the hull
 
 
 def diameter(points: Array) -> float:
@@ -43,9 +45,11 @@ def group_means(group: Array, values: Array) -> Array:
 
 def outside_hull(points: Array, queries: Array) -> Array:
     """About how far each of …×2 queries lies outside the convex hull of N×2 points; negative within it."""
-    angles = np.arange(32) * np.pi / 16
+    angles = np.arange(_HULL_SIDES) * 2 * np.pi / _HULL_SIDES
     directions = np.array([np.cos(angles), np.sin(angles)], queries.dtype)
-    return (queries @ directions - np.quantile(points @ directions, 0.998, axis=0).astype(queries.dtype)).max(axis=-1)
+    return (queries @ directions - np.quantile(points @ directions, _HULL_SHARE, axis=0).astype(queries.dtype)).max(
+        axis=-1
+    )
 
 
 def evenly(points: Array, count: int) -> Array:

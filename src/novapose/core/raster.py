@@ -69,7 +69,8 @@ def rasterise(vertices: Array, faces: Array, P: Array, corners: Array, inverse_d
         determinant = e0[0] * corners[a, 0] + e0[1] * corners[a, 1] + e0[2] * corners[a, 2]
         if abs(determinant) < 1e-12 * abs(corners[a, 2]) ** 3:  # edge on, or no area
             continue
-        sign, inverse = math.copysign(1.0, determinant), 1 / determinant
+        sign = math.copysign(1.0, determinant)
+        inverse = 1 / determinant
         limits = _limit(e0, sign), _limit(e1, sign), _limit(e2, sign)
         per_x, per_y = (e0[0] + e1[0] + e2[0]) * inverse, (e0[1] + e1[1] + e2[1]) * inverse
         at_origin = (e0[2] + e1[2] + e2[2]) * inverse
@@ -77,9 +78,11 @@ def rasterise(vertices: Array, faces: Array, P: Array, corners: Array, inverse_d
             first, last = _narrow(left, right, limits[0], y)
             first, last = _narrow(first, last, limits[1], y)
             first, last = _narrow(first, last, limits[2], y)
-            x, row = np.ceil(first), np.uint32(y)
+            x = np.ceil(first)
+            row = np.uint32(y)
             while x <= last:
-                value, column = per_x * x + per_y * y + at_origin, np.uint32(x)
+                value = per_x * x + per_y * y + at_origin
+                column = np.uint32(x)
                 if value > inverse_depth[row, column]:
                     inverse_depth[row, column], face_at[row, column] = value, f
                 x += 1

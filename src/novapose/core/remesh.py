@@ -43,7 +43,8 @@ def subdivided(mesh: Mesh) -> Mesh:
     _, first, number = np.unique(
         edges @ np.array([len(mesh.vertices), 1], np.int64), return_index=True, return_inverse=True
     )
-    (a, b, c), (ab, bc, ca) = mesh.faces.T, number.reshape(-1, 3).T + len(mesh.vertices)
+    a, b, c = mesh.faces.T
+    ab, bc, ca = number.reshape(-1, 3).T + len(mesh.vertices)
     faces = np.stack([a, ab, ca, ab, b, bc, ca, bc, c, ab, bc, ca], axis=1).reshape(-1, 3)
     vertices, colours, uv, seen = (
         None if values is None else np.concatenate([values, values[edges[first]].mean(axis=1).astype(values.dtype)])

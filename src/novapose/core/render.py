@@ -44,7 +44,8 @@ class Rendering:
         Each corner's weight is the area of the triangle opposite it.
         """
         columns, rows = pixels.T
-        face, points = self.face[rows, columns], rays(pixels, self.K) * self.depth[rows, columns, None]
+        face = self.face[rows, columns]
+        points = rays(pixels, self.K) * self.depth[rows, columns, None]
         spokes = self.mesh.vertices[self.mesh.faces[face]] - apply(invert(self.T_cam_obj), points)[:, None]
         opposite = np.cross(spokes[:, [1, 2, 0]], spokes[:, [2, 0, 1]])
         areas = np.maximum(np.einsum("nkj,nj->nk", opposite, self.mesh.face_normals[face]), 1e-30)
@@ -77,7 +78,8 @@ class Rendering:
 
 def render(mesh: Mesh, T_cam_obj: Array, K: Array, shape: tuple[int, int]) -> Rendering:
     """Render both sides of the mesh's faces at a rigid pose, into an image of (height, width)."""
-    inverse_depth, face = np.empty(shape, np.float32), np.zeros(shape, np.int32)
+    inverse_depth = np.empty(shape, np.float32)
+    face = np.zeros(shape, np.int32)
     projection = np.asarray(K @ T_cam_obj[:3], dtype=float)
     rasterise(mesh.vertices, mesh.faces, projection, np.empty((len(mesh.vertices), 7)), inverse_depth, face)
     return Rendering(mesh, T_cam_obj, K, np.divide(1, inverse_depth, out=inverse_depth, where=inverse_depth > 0), face)

@@ -66,7 +66,8 @@ class Symmetry:
         poses = T_cam_obj @ self._with_identity
         if len(self.axes) == 1:
             # trace(M·Rot(axis, θ)) = const + cos θ·(trace M − aᵀMa) + sin θ·a·(M₁₂ − M₂₁, M₂₀ − M₀₂, M₀₁ − M₁₀)
-            M, axis = T_cam_wanted[:3, :3].T @ poses[:, :3, :3], self.axes[0]
+            M = T_cam_wanted[:3, :3].T @ poses[:, :3, :3]
+            axis = self.axes[0]
             sine = (M - M.transpose(0, 2, 1))[:, [1, 2, 0], [2, 0, 1]] @ axis
             angles = np.arctan2(sine, M.trace(0, 1, 2) - M @ axis @ axis)
             poses = poses @ rotation_about(np.outer(angles, axis), self.offsets[0])

@@ -12,9 +12,12 @@ _ORTHONORMAL_TOLERANCE = 0.02
 
 def transform(R: ArrayLike | None = None, t: ArrayLike = (0.0, 0.0, 0.0)) -> Array:
     """The 4×4 matrices of x → R·x + t. Leading axes broadcast."""
-    R, t = np.eye(3) if R is None else np.asarray(R), np.asarray(t)
+    R = np.eye(3) if R is None else np.asarray(R)
+    t = np.asarray(t)
     T = np.zeros((*np.broadcast_shapes(R.shape[:-2], t.shape[:-1]), 4, 4))
-    T[..., :3, :3], T[..., :3, 3], T[..., 3, 3] = R, t, 1.0
+    T[..., :3, :3] = R
+    T[..., :3, 3] = t
+    T[..., 3, 3] = 1.0
     return T
 
 

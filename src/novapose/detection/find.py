@@ -29,7 +29,8 @@ def find(model: ModelData, frame: Frame) -> Array | None:
     best = likeliest(model.prepared, frame)
     if best is None:
         return None
-    drawn, depth = depth_in(frame, model.mesh, best.T_cam_obj), frame.known_depth()
+    drawn = depth_in(frame, model.mesh, best.T_cam_obj)
+    depth = frame.known_depth()
     hidden = (depth > 0) & (depth < drawn - FINDING.occluder_gap * model.diameter)
     return (drawn > 0) & ~hidden
 
@@ -49,7 +50,8 @@ def is_findable(diameter: float) -> bool:
 
 
 def likeliest(model: PreparedModel, frame: Frame) -> PoseResult | None:
-    most, best = FINDING.found, None
+    most = FINDING.found
+    best = None
     for found in candidates(setting_aside(model, absent_from(frame)), frame):
         if found.fit_probability > most and (frame.depth is None or found["depth_share"] >= FINDING.least_depth):
             most, best = found.fit_probability, found

@@ -53,7 +53,8 @@ def regions_by_colour(
     model: PreparedModel, frame: Frame, histograms: ColourHistograms, others: Sequence[Array] = ()
 ) -> Iterator[Array]:
     """By histogram back-projection (Swain and Ballard 1991), without the instances at the poses `others`."""
-    colours, depth = bins(frame.rgb), frame.known_depth()
+    colours = bins(frame.rgb)
+    depth = frame.known_depth()
     odds = histograms.against(colours[::2, ::2]).odds.take(colours) + histograms.hole_odds(depth)
     likely = (cv2.blur(odds, (3, 3)) > PROPOSALS.least_odds).view(np.uint8)
     likely = cv2.morphologyEx(likely, cv2.MORPH_CLOSE, square(PROPOSALS.colour_gap)) > 0

@@ -75,7 +75,9 @@ def safe_scale(mesh: Mesh, truth: Mesh) -> tuple[float, str]:
 
 def align(mesh: Mesh, truth: Mesh, method: Method = "multistart", seed: int = 0) -> Alignment:
     """Centre, scale, register globally, and refine. Floaters have no say."""
-    rng, mesh, truth = np.random.default_rng(seed), without_floaters(mesh), without_floaters(truth)
+    rng = np.random.default_rng(seed)
+    mesh = without_floaters(mesh)
+    truth = without_floaters(truth)
     scale, scaled_by = safe_scale(mesh, truth)
     own, true = (centre_of_mass(part, solid=scaled_by == "volume") for part in (mesh, truth))
     T_truth_unit = transform(np.eye(3) * diagonal(truth), true)
@@ -139,7 +141,9 @@ def _plane_step(points: Array, targets: Array, normals: Array, pose: Array, solv
 
 def _icp(points: Array, fixed: Samples, T_fixed_moving: Array) -> tuple[Array, float]:
     """Point-to-plane ICP at each reach in turn. Returns the transform and its fitness."""
-    tree, solver, pose = KDTree(fixed.points), new_solver(len(points)), invert(T_fixed_moving)
+    tree = KDTree(fixed.points)
+    solver = new_solver(len(points))
+    pose = invert(T_fixed_moving)
     spacing = 2 * float(np.median(tree.query(fixed.points[::50], 2)[0][:, 1]))
     for reach in _ICP_REACHES:
         for _ in range(_ICP_STEPS):

@@ -27,7 +27,8 @@ def ransac(clouds: Any, features: Any, reach: float, points: int, iterations: in
     """Open3D's result for the transform from the first cloud to the second."""
     steps = optional("open3d", "open3d").pipelines.registration
     checks = [steps.CorrespondenceCheckerBasedOnEdgeLength(0.9), steps.CorrespondenceCheckerBasedOnDistance(reach)]
-    rigid, stop = steps.TransformationEstimationPointToPoint(False), steps.RANSACConvergenceCriteria(iterations, 0.999)
+    rigid = steps.TransformationEstimationPointToPoint(False)
+    stop = steps.RANSACConvergenceCriteria(iterations, 0.999)
     return steps.registration_ransac_based_on_feature_matching(
         *clouds, *features, mutual, reach, rigid, points, checks, stop
     )
@@ -35,7 +36,9 @@ def ransac(clouds: Any, features: Any, reach: float, points: int, iterations: in
 
 def fpfh_ransac(moving: Mesh, fixed: Mesh, millimetre: float, seed: int) -> Array:
     """`T_fixed_moving`, or the identity if too little fits."""
-    o3d, rng, clouds = optional("open3d", "open3d"), np.random.default_rng(seed), []
+    o3d = optional("open3d", "open3d")
+    rng = np.random.default_rng(seed)
+    clouds = []
     o3d.utility.random.seed(seed)
     for mesh in (moving, fixed):
         points, normals = surface_samples(mesh, _POINTS, rng)

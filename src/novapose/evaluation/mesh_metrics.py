@@ -50,7 +50,7 @@ def rating(metric: str, value: float) -> str:
 
 
 def votes(scores: dict[str, MeshScores]) -> Counter[str]:
-    """For each entrant, the metrics on which it is best. Those that tie all get the vote."""
+    """For each mesh, the metrics on which it is best. Those that tie all get the vote."""
     won: Counter[str] = Counter(dict.fromkeys(scores, 0))
     for metric in THRESHOLDS:
         badness = {name: _badness(metric, getattr(entry, metric)) for name, entry in scores.items()}
@@ -80,16 +80,15 @@ def surface_variation(points: Array) -> Array:
 
 def score_mesh(mesh: Mesh, truth: Mesh, seed: int = 0) -> MeshScores:
     """Of two meshes that are already in one frame."""
-    rng, size = np.random.default_rng(seed), diagonal(truth)
+    rng = np.random.default_rng(seed)
+    size = diagonal(truth)
 
     def both(count: int) -> list[Samples]:
         return [surface_samples(part, count, rng) for part in (mesh, truth)]
 
-    dense, sparse, (own, true) = (
-        [s.points for s in both(POINTS)],
-        [s.points for s in both(EMD_POINTS)],
-        both(LOCAL_POINTS),
-    )
+    dense = [s.points for s in both(POINTS)]
+    sparse = [s.points for s in both(EMD_POINTS)]
+    own, true = both(LOCAL_POINTS)
     with ThreadPoolExecutor(thread_count()) as pool:
         emd, iou = pool.submit(earth_movers, *sparse), pool.submit(voxel_iou, mesh, truth)
         gaps = [gap / size for gap, _ in pool.map(nearest_gaps, dense, dense[::-1])]

@@ -28,7 +28,8 @@ def perturbed(mesh: Mesh, noise: Noise, sigma: float, seed: int = 0, outlier_sha
     if noise == "holes":
         return _with_holes(mesh, sigma, rng)
     points, group = np.unique(mesh.vertices, axis=0, return_inverse=True)
-    group, jitter = group.ravel(), rng.normal(size=points.shape) * sigma
+    group = group.ravel()
+    jitter = rng.normal(size=points.shape) * sigma
     match noise:
         case "gaussian":
             moves = jitter

@@ -110,11 +110,13 @@ class ObjectMetrics:
     def vsd(self, T_estimate: Array, T_truth: Array, K: Array, depth: Array) -> Array:
         """One error for each tolerance in STEPS."""
         points = np.concatenate([apply(T, self.mesh.vertices) for T in (T_estimate, T_truth)])
-        low, high = np.zeros(2, int), np.array(depth.shape[::-1])
+        low = np.zeros(2, int)
+        high = np.array(depth.shape[::-1])
         if points[:, 2].min() > 0:  # only the window that holds both is drawn
             pixels = project(points, K)
             low, high = (np.clip(end, low, high).astype(int) for end in (pixels.min(axis=0), pixels.max(axis=0) + 2))
-        measured, K = depth[low[1] : high[1], low[0] : high[0]], K - np.outer([*low, 0], (0, 0, 1))
+        measured = depth[low[1] : high[1], low[0] : high[0]]
+        K = K - np.outer([*low, 0], (0, 0, 1))
         if measured.size == 0:
             return np.ones(len(STEPS))
         estimated, true = (render(self.mesh, T, K, measured.shape).depth for T in (T_estimate, T_truth))

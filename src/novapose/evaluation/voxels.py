@@ -24,16 +24,16 @@ def _cells(mesh: Mesh, shape: tuple[int, ...]) -> tuple[Array, Array]:
     """For a mesh in the grid's coordinates: the cells that it holds, and those that its surface touches."""
     points, normals = surface_samples(mesh, _SAMPLES, np.random.default_rng(0))
     if not is_closed(mesh):  # its faces may be wound either way
-        middle, size = mesh.bounds.mean(axis=0), mesh.diameter
+        middle = mesh.bounds.mean(axis=0)
+        size = mesh.diameter
         hull = simplified(mesh.transformed(scaling(1 / size) @ transform(t=-middle)), 4000)
         normals = normals * outward(hull, np.hstack([(points - middle) / size, normals]).astype(F))[0][:, None]
-    first, part = np.floor(points).astype(int), points % 1
+    first = np.floor(points).astype(int)
+    part = points % 1
     flux = np.zeros((3, int(np.prod(shape))))
     for corner in np.ndindex(2, 2, 2):
-        cell, weight = (
-            np.ravel_multi_index(tuple((first + corner).T), shape),
-            np.where(corner, part, 1 - part).prod(axis=1),
-        )
+        cell = np.ravel_multi_index(tuple((first + corner).T), shape)
+        weight = np.where(corner, part, 1 - part).prod(axis=1)
         flux += [np.bincount(cell, weight * along, flux.shape[1]) for along in normals.T]
     spectra = fft.rfftn(flux.reshape(3, *shape).astype(F) * F(mesh.face_areas.sum() / _SAMPLES), axes=(1, 2, 3))
     k = np.meshgrid(fft.fftfreq(shape[0]), fft.fftfreq(shape[1]), fft.rfftfreq(shape[2]), indexing="ij", sparse=True)
@@ -47,7 +47,8 @@ def _cells(mesh: Mesh, shape: tuple[int, ...]) -> tuple[Array, Array]:
 
 def voxel_iou(mesh: Mesh, truth: Mesh) -> float:
     """A mesh that encloses nothing holds the cells that it touches."""
-    low, high = np.minimum(mesh.bounds[0], truth.bounds[0]), np.maximum(mesh.bounds[1], truth.bounds[1])
+    low = np.minimum(mesh.bounds[0], truth.bounds[0])
+    high = np.maximum(mesh.bounds[1], truth.bounds[1])
     cell = (high - low).max() / CELLS
     shape = tuple(fft.next_fast_len(int(side) + 2 * _MARGIN + 2) for side in np.ceil((high - low) / cell))
     # The box's faces fall between cells, so that no cell lies on a flat face.

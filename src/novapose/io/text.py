@@ -81,7 +81,8 @@ def read_table(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[s
         for mark in ";\t|,"
         if line.count(mark) >= len(columns) - 1
     )
-    (start, delimiter), places = next(rows, (0, ",")), list(range(len(columns)))
+    start, delimiter = next(rows, (0, ","))
+    places = list(range(len(columns)))
     try:
         for index, line in enumerate(lines[:50]):
             mark = max(",;\t|", key=line.count)
@@ -89,7 +90,9 @@ def read_table(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[s
             if sum(name in names for name in wanted) > len(wanted) / 2:
                 if unclear := [name for name in columns if names.count(plain(name)) != 1]:
                     raise InputError(f"{path}, line {index + 1}: the header must have one column named {unclear[0]}")
-                start, places, delimiter = index + 1, [names.index(name) for name in wanted], mark
+                start = index + 1
+                places = [names.index(name) for name in wanted]
+                delimiter = mark
                 break
         reader = cells(start, delimiter)
         for row in reader:

@@ -23,7 +23,8 @@ def icp(grid: SurfelGrid, points: Array, poses: Array, widths: ArrayLike, *, see
     One step is taken for each kernel width. With `seen_from_origin`, points match only surface that faces a
     camera at the origin. Returns each pose's mean robust weight, from 0 to 1, at the last width before the last step.
     """
-    columns, fits = np.ascontiguousarray(points.T, F), np.empty(len(poses))
+    columns = np.ascontiguousarray(points.T, F)
+    fits = np.empty(len(poses))
     steps = np.asarray(widths, F)
 
     def work(first: int, step: int) -> None:

@@ -130,7 +130,8 @@ class HasPrepared(Protocol):
 
 def prepare(mesh: Mesh, seed: int = 0) -> PreparedModel:
     """Prepare a mesh, with no symmetry."""
-    centre, diameter = mesh.bounds.mean(axis=0), mesh.diameter
+    centre = mesh.bounds.mean(axis=0)
+    diameter = mesh.diameter
     mesh = mesh.transformed(scaling(1 / (diameter or 1)) @ transform(t=-centre))
     wanted = mesh.face_areas.sum() * PREPARATION.fine_cells**2 * PREPARATION.samples_per_cell
     count = int(np.clip(wanted, PREPARATION.least_samples, PREPARATION.most_samples))

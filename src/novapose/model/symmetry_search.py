@@ -109,10 +109,8 @@ def _discrete(model: PreparedModel, surfels: Array) -> Array:
     )
     candidates = np.concatenate([_self_alignments(model, surfels), transform(turns, centroid - turns @ centroid)])
     errors = [_corner_error(model, S) for S in candidates]
-    found, reaches = (
-        [np.eye(4)],
-        [SYMMETRY_SEARCH.same_rotation],
-    )  # how near to each one an inexact candidate counts as a repeat
+    found = [np.eye(4)]
+    reaches = [SYMMETRY_SEARCH.same_rotation]  # how near to each one an inexact candidate counts as a repeat
     for index in np.argsort(errors, kind="stable"):
         S = candidates[index]
         exact = np.isfinite(errors[index])

@@ -69,7 +69,9 @@ def _surface_point(pose: Array, focal: float, u: float, v: float, depth: float) 
 @helper
 def _list_pixels(canvas: Canvas) -> tuple[int, int]:
     """List the drawn pixels, and those of them at the silhouette's edge, as places in the pixel order."""
-    drawn, inside, border = canvas.inverse_depth, 0, 0
+    drawn = canvas.inverse_depth
+    inside = 0
+    border = 0
     for place in range(len(canvas.order)):
         canvas.inside[np.uint32(inside)] = place
         inside += drawn[canvas.order[place, 1], canvas.order[place, 0]] > 0
@@ -85,7 +87,8 @@ def _list_pixels(canvas: Canvas) -> tuple[int, int]:
 def _pick_surfels(
     decimated: DecimatedMesh, grid: SurfelGrid, pose: Array, focal: float, canvas: Canvas, inside: int, out: Array
 ) -> None:
-    toward, nearest = unrotate(pose, F(0), F(0), F(-1)), grid.cells.flat
+    toward = unrotate(pose, F(0), F(0), F(-1))
+    nearest = grid.cells.flat
     spacing = inside / len(out)
     for i in range(len(out)):
         place = canvas.inside[np.uint32((i + 0.5) * spacing)]

@@ -18,7 +18,8 @@ def estimated_depth(frame: Frame, name: str | None = None, device: str | None = 
     import torch
     import transformers
 
-    folder, place = model_folder(name := name or DEFAULT_MODEL, WEIGHTS), chosen_device(device)
+    folder = model_folder(name := name or DEFAULT_MODEL, WEIGHTS)
+    place = chosen_device(device)
     with loading(name, "a depth model"):
         processor = transformers.AutoImageProcessor.from_pretrained(
             folder, local_files_only=True, trust_remote_code=False

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from novapose.core.arrays import Array, F
-from novapose.core.crop import CROP
+from novapose.core.crop import LAST_BILINEAR
 from novapose.core.errors import InputError
 from novapose.core.images import bilinear
 from novapose.core.jit import helper, kernel
@@ -43,7 +43,8 @@ def empty_volume(keyframes: Sequence[Keyframe], floor: Array | None) -> Volume:
     points = np.concatenate([keyframe.extremes for keyframe in keyframes])
     if floor is not None:
         points = points - np.outer(np.minimum(points @ floor[:3] + floor[3], 0), floor[:3])
-    low, high = points.min(axis=0), points.max(axis=0)
+    low = points.min(axis=0)
+    high = points.max(axis=0)
     longest = (high - low).max()
     cell = np.clip(
         np.cbrt(np.prod(high - low) / FUSION.slender_volume), longest / FUSION.most_cells, longest / FUSION.cells
@@ -77,15 +78,16 @@ def _carve(sums: Array, i: int, j: int, k: int, free: float) -> None:
 
 @kernel
 def _integrate(P: Array, focal: float, cell: float, slack: float, maps: Array, sums: Array) -> None:
-    band, per_cell = F(FUSION.truncation), F(1) / cell
+    band = F(FUSION.truncation)
+    per_cell = F(1) / cell
     for i in range(sums.shape[1]):
         for j in range(sums.shape[2]):
             x0, y0 = P[0, 0] * F(i) + P[0, 1] * F(j) + P[0, 3], P[1, 0] * F(i) + P[1, 1] * F(j) + P[1, 3]
             z0 = P[2, 0] * F(i) + P[2, 1] * F(j) + P[2, 3]
             for k in range(sums.shape[3]):
                 z = max(z0 + P[2, 2] * F(k), F(1e-6))
-                u = min(max((x0 + P[0, 2] * F(k)) / z, F(0)), F(CROP - 1.01))
-                v = min(max((y0 + P[1, 2] * F(k)) / z, F(0)), F(CROP - 1.01))
+                u = min(max((x0 + P[0, 2] * F(k)) / z, F(0)), F(LAST_BILINEAR))
+                v = min(max((y0 + P[1, 2] * F(k)) / z, F(0)), F(LAST_BILINEAR))
                 row, column = np.uint32(np.int32(v + F(0.5))), np.uint32(np.int32(u + F(0.5)))
                 cells_per_pixel = z * per_cell / focal
                 if maps[row, column, POSSIBLE] * cells_per_pixel > band + slack * per_cell:

@@ -17,7 +17,8 @@ _HALF_TURN = np.diag([-1.0, 1, -1])
 
 def views_of(mesh: Mesh, trust: float) -> list[Keyframe]:
     """From all around it. `trust` is for surface whose `seen` is not recorded."""
-    centre, distance = mesh.bounds.mean(axis=0), MESH_VIEWS.distance * mesh.diameter
+    centre = mesh.bounds.mean(axis=0)
+    distance = MESH_VIEWS.distance * mesh.diameter
     radius = np.linalg.norm(mesh.vertices[mesh.faces[:, 0]] - centre, axis=1).max()
     focal = MESH_VIEWS.fill / 2 * CROP * distance / max(radius, mesh.diameter / 2)
 

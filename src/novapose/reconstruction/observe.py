@@ -53,7 +53,8 @@ def observe(evidence: Evidence) -> Observation:
     flat = np.count_nonzero(measured & scene.raised) < OBSERVING.least_raised * np.count_nonzero(measured) + 1
     if flat and plane is not None and scene.floor is not None:
         front = scene.floor - _flat_relief(evidence, plane, scene.heights[measured], scene.pixel)
-        mask, measured = evidence.mask, np.zeros_like(measured)
+        mask = evidence.mask
+        measured = np.zeros_like(measured)
     else:
         mask, measured = _without_background(evidence, measured, scene)
         front = _smooth_front(evidence, mask, measured, scene)
@@ -110,7 +111,8 @@ def _measure(evidence: Evidence) -> tuple[_Scene, Array]:
         measured[:] = False
     else:
         raise InputError("neither the object nor a surface under it has depth in this view; use another view or a mesh")
-    pixel, tolerance = distance / crop.focal, depth_tolerance(distance)
+    pixel = distance / crop.focal
+    tolerance = depth_tolerance(distance)
     width = 2 * cv2.minEnclosingCircle(np.argwhere(mask)[:, ::-1].astype(F))[1] * pixel
     heights = np.full((CROP, CROP), np.inf, F) if plane is None else crop.cloud.heights(plane)
     measured &= np.abs(crop.depth - distance) < OBSERVING.deepest * width

@@ -27,7 +27,8 @@ def painted(points: Array, normals: Array, cell: float, keyframes: KeyframeSet) 
 
     Views are blended by their quality, each after it is brought to the exposure and tint of those before.
     """
-    points, normals, count = points.astype(F), normals.astype(F), len(points)
+    points, normals = points.astype(F), normals.astype(F)
+    count = len(points)
     totals, weights, seen = np.zeros((count, 3), F), np.zeros(count, F), np.zeros(count, F)
     for group in [*([keyframe] for keyframe in keyframes.measured), keyframes.guessed]:
         samples = [_shown(keyframe, points, normals, PAINTING.visible * cell) for keyframe in group]

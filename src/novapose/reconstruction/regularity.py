@@ -66,7 +66,13 @@ class _Search(NamedTuple):
 
         angle, shift = REGULARITIES.first_rotation, REGULARITIES.first_shift
         spreads = (angle * tilting, angle * tilting, angle, shift, shift, 0)
-        rounds = [Round(REGULARITIES.finalists, np.inf, RandomSearch(steps=10, tries=40, shrink=0.75, spreads=spreads))]
+        rounds = [
+            Round(
+                REGULARITIES.finalists,
+                np.inf,
+                RandomSearch(REGULARITIES.steps, REGULARITIES.tries, REGULARITIES.shrink, spreads),
+            )
+        ]
         best = coarse_to_fine(
             Scored(frames, score(frames)), rounds, lambda tried, stage: stage.refine(tried, move, score), flattened, 0.0
         )[-1].hypotheses[0]

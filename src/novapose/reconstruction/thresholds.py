@@ -73,7 +73,10 @@ class Regularities(NamedTuple):
     conflict_cost: Factor = 4.0  # of a point in empty space, against 1 for one on the surface
     reach: Widths = 0.3  # from the middle of the points, where a mirror or an axis is looked for
     finalists: Count = 4
-    first_rotation: Radians = 0.08  # the spreads of the random search that refines them
+    steps: Count = 10  # of the random search that refines them
+    tries: Count = 40
+    shrink: Factor = 0.75  # leaves the last step under a pixel
+    first_rotation: Radians = 0.08  # about the spacing of the starts
     first_shift: Widths = 0.032
     tilt_cost: Share = 0.08  # in support, of a symmetry that does not stand upright on the supporting plane
     along_axis: Cosine = 0.9  # normals this near an axis of a box help to place it

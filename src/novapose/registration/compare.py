@@ -60,7 +60,8 @@ def compare_surface(samples: Array, images: Images, pose: Array, area: float, sl
             continue
         pixel = nearest_pixel(samples, i)
         distance, depth = images.outside[pixel], images.depth[pixel]
-        trust, guess = samples[TRUST, i], guess_error(samples, i, images)
+        trust = samples[TRUST, i]
+        guess = guess_error(samples, i, images)
         if distance < 0:
             covering += F(1)
             guessed += F(1) - trust
@@ -136,7 +137,9 @@ def compare_colours(samples: Array, measures: Array) -> None:
         mean = weighted_mean(samples, np.int64(SEEN + channel))
         ab = aa = bb = total = F(0)
         for i in range(len(weights)):
-            a, b, w = _saturated(expected[i] - mean), _saturated(seen[i] - mean), weights[i]
+            a = _saturated(expected[i] - mean)
+            b = _saturated(seen[i] - mean)
+            w = weights[i]
             ab, aa, bb, total = ab + w * a * b, aa + w * a * a, bb + w * b * b, total + w
         fit, contrast = _correlation(ab, aa, bb, total)
         ab = aa = bb = total = F(0)

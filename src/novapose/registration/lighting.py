@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from novapose.core.arrays import Array, F
-from novapose.core.crop import CROP
+from novapose.core.crop import LAST_BILINEAR
 from novapose.core.images import bilinear
 from novapose.core.jit import helper
 from novapose.core.solver import Solver, accumulate, dot, solve
@@ -83,8 +83,8 @@ def slide_colours(samples: Array, images: Images) -> None:
         for i in range(samples.shape[1]):
             if samples[WEIGHT, i] == 0:
                 continue
-            u = min(max(samples[U, i] + shift_u, F(0)), F(CROP - 1.01))
-            v = min(max(samples[V, i] + shift_v, F(0)), F(CROP - 1.01))
+            u = min(max(samples[U, i] + shift_u, F(0)), F(LAST_BILINEAR))
+            v = min(max(samples[V, i] + shift_v, F(0)), F(LAST_BILINEAR))
             for channel in range(3):
                 samples[SEEN + channel, i], du, dv = bilinear(images.colour[:, :, channel], u, v)
                 wanted = samples[EXPECTED + channel, i] - samples[SEEN + channel, i]

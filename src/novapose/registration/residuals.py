@@ -107,7 +107,8 @@ def colour_rows(samples: Array, images: Images, pose: Array, rows: Array, count:
 def lowest_point(vertices: Array, plane: Array, pose: Array) -> tuple[int, float]:
     """The vertex nearest the plane, or deepest below it, and its height."""
     up = unrotate(pose, plane[0], plane[1], plane[2])
-    lowest, least = 0, math.inf
+    lowest = 0
+    least = math.inf
     for i in range(len(vertices)):
         height = up[0] * vertices[i, 0] + up[1] * vertices[i, 1] + up[2] * vertices[i, 2]
         if height < least:

@@ -48,7 +48,8 @@ def nearest_template(templates: ViewTemplates, pose: Array) -> int:
     height = eye[2] / math.sqrt(dot(eye, eye))
     middle = int((1 - height) * count / 2) if abs(height) <= 1 else 0
     band = int(_BAND * math.sqrt(count))
-    best, found = F(-np.inf), 0
+    best = F(-np.inf)
+    found = 0
     for view in range(max(middle - band, 0), min(middle + band, count)):
         cosine = dot(triple(templates.directions, 0, np.uint32(view)), eye)
         if cosine > best:
@@ -82,7 +83,9 @@ def project_samples(samples: Array, pose: Array, focal: float) -> None:
         x, y, z = to_camera(pose, samples[0, i], samples[1, i], samples[2, i])
         u, v = focal / z * x + F(CENTRE), focal / z * y + F(CENTRE)
         within = (u > F(0)) & (u < F(CROP - 1)) & (v > F(0)) & (v < F(CROP - 1)) & (z > F(0))
-        samples[U, i], samples[V, i], samples[Z, i] = u if within else F(-1), v, z
+        samples[U, i] = u if within else F(-1)
+        samples[V, i] = v
+        samples[Z, i] = z
     for i in range(samples.shape[1]):
         sight = eye[0] - samples[0, i], eye[1] - samples[1, i], eye[2] - samples[2, i]
         samples[COSINE, i] = dot(triple(samples, NORMAL, i), sight) * scale

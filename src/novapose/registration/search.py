@@ -31,7 +31,8 @@ NEARBY_ROUNDS = (COARSE_ROUNDS[-1], *FINE_ROUNDS)  # for a pose that is roughly 
 
 def search_all(model: PreparedModel, evidence: Evidence) -> list[Ranking]:
     """Search all poses. Returns the ranking of every round."""
-    images, effort = images_of(model, evidence), _effort(model, evidence)
+    images = images_of(model, evidence)
+    effort = _effort(model, evidence)
     history = refine_rounds(model, images, _starts(model, evidence, images), COARSE_ROUNDS, effort)
     if model.declared and model.symmetry:
         history[-1] = _best_symmetric(model, images, history[-1])
@@ -68,7 +69,8 @@ def unscored(poses: Array) -> Scored:
 
 def score_pose(model: PreparedModel, evidence: Evidence, T_cam_obj: Array) -> Ranking:
     """Score one pose as it is."""
-    images, poses = images_of(model, evidence), model.pose_in(evidence.crop, T_cam_obj[None])
+    images = images_of(model, evidence)
+    poses = model.pose_in(evidence.crop, T_cam_obj[None])
     one_step = refine(model, images, poses, FINAL._replace(widths=FINAL.widths[-1:]))
     return refine(model, images, poses, FINAL._replace(widths=()))._replace(information=one_step.information)
 
@@ -100,7 +102,8 @@ def _from_points(model: PreparedModel, evidence: Evidence, side: float | None, n
     points = evenly(evidence.points, SEARCH.sampled_points) / model.diameter
     middle = np.sort(points[:, 2])[len(points) // 2]
     points = points[np.abs(points[:, 2] - middle) < SEARCH.background_gap]
-    grid, centroid = starts(model, *SEARCH.depth_grid), points.mean(axis=0)
+    grid = starts(model, *SEARCH.depth_grid)
+    centroid = points.mean(axis=0)
     poses = on_points(grid, centroid)
     if side is not None:
         poses = np.concatenate([poses, on_points(grid, centroid, side + np.pi)])

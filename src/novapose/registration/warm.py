@@ -16,7 +16,8 @@ def warm_up(model: HasPrepared) -> None:
     """Prepare the model, load the kernels and lay out the search, by registering a picture of the model."""
     if model.prepared.memo:
         return
-    prepared, K = model.prepared, intrinsics(3 * CROP, 3 * CROP, CROP / 2, CROP / 2)
+    prepared = model.prepared
+    K = intrinsics(3 * CROP, 3 * CROP, CROP / 2, CROP / 2)
     shape = Mesh(prepared.decimated.vertices, prepared.decimated.faces)
     drawn = render(shape, transform(rotation((1.0, 0.5, 0.2)), (0, 0, 4)), K, (CROP, CROP))
     register(

@@ -35,7 +35,8 @@ _REFINEMENT = RandomSearch(steps=7, tries=24, shrink=0.8, spreads=(0.12, 0.12, 0
 
 def _odds(source: InflatedPhoto, target: InflatedPhoto) -> Array:
     """ROLLS×POINTS×(cells + 2): how much more a point looks like each cell than like the average one."""
-    own, other = source.rolled_descriptors.reshape(ROLLS * POINTS, -1), target.dense
+    own = source.rolled_descriptors.reshape(ROLLS * POINTS, -1)
+    other = target.dense
     logits = own @ (other.T * F(2 / LIKELIHOOD.sharpness)) - np.einsum("ij,ij->i", other, other) / F(
         LIKELIHOOD.sharpness
     )
@@ -61,7 +62,8 @@ def _likelihoods(
     """`maps` is N×3×4: its first two rows give a point's cell, and its last the other camera's axis and the roll."""
     empty = odds.shape[2] - 2
     for h in range(first, len(maps), step):
-        m, total = maps[h], 0.0
+        m = maps[h]
+        total = 0.0
         table = odds[np.uint32(m[2, 3])]
         for i in range(len(points)):
             x, y, z = points[i, 0], points[i, 1], points[i, 2]
@@ -148,7 +150,8 @@ class _Pair:
 
     def log_odds(self, hypotheses: Array, every: int = 1) -> Array:
         """Both ways: the reference's points in the query, and the query's in the reference."""
-        R, scale = hypotheses[:, :, :3], np.exp(hypotheses[:, :1, 3])
+        R = hypotheses[:, :, :3]
+        scale = np.exp(hypotheses[:, :1, 3])
         roll = np.rint(np.arctan2(R[:, 1, 0] - R[:, 0, 1], R[:, 0, 0] + R[:, 1, 1]) * ROLLS / (2 * np.pi))
         # The depth of the shift puts the query solid's centre on the reference solid's middle plane.
         shift = np.column_stack([hypotheses[:, 1:, 3], -scale[:, 0] * (R[:, 2, :2] @ self.reference.centre)])

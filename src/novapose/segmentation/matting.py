@@ -16,7 +16,8 @@ from novapose.segmentation.thresholds import MATTING
 
 def matted(crop: Crop, mask: Array) -> Array:
     """Where the two sides have too little contrast, or one is too thin to have a colour, the mask stays."""
-    reach, outside = MATTING.blur_reach * pixel_size(crop), edge_distance(mask)
+    reach = MATTING.blur_reach * pixel_size(crop)
+    outside = edge_distance(mask)
     rgb = crop.rgb.astype(F)
     window = (4 * round(reach) + 3,) * 2
 

@@ -67,7 +67,8 @@ def own_and_around(model: PreparedModel, evidence: Evidence, pose: Array) -> tup
     """Pixels of the object and of its surroundings, once its pose is known. Its edge teaches neither."""
     crop = evidence.crop
     silhouette = Silhouette.of(model, crop, pose)
-    own, window = silhouette.explained(crop.depth, model.diameter), silhouette.window(NEAR_POSE.mixed_edge)
+    own = silhouette.explained(crop.depth, model.diameter)
+    window = silhouette.window(NEAR_POSE.mixed_edge)
     inner = cv2.erode(own.view(np.uint8), window).view(bool) & ((crop.depth > 0) | evidence.mask)
     if np.count_nonzero(inner) < NEAR_POSE.least_interior * np.count_nonzero(own):
         inner = own & evidence.mask
@@ -78,7 +79,8 @@ def own_and_around(model: PreparedModel, evidence: Evidence, pose: Array) -> tup
 
 def histograms_of_mask(evidence: Evidence) -> ColourHistograms:
     """From the inner part of a mask, whose edge may be loose."""
-    colours, depth = bins(evidence.crop.rgb), evidence.crop.sensed
+    colours = bins(evidence.crop.rgb)
+    depth = evidence.crop.sensed
     inner = evidence.outside < min(-1, np.median(evidence.outside[evidence.mask])) / 2
     around = (evidence.outside > MASK_MEASURES.margin) & (depth >= 0)
     return ColourHistograms.of(PixelSet.of(colours, depth, inner), PixelSet.of(colours, depth, around))

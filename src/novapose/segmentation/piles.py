@@ -45,7 +45,8 @@ def out_of_pile(window: Window, mask: Array) -> Array:
     fill = mask.sum() / max(cv2.contourArea(cv2.convexHull(cv2.findNonZero(mask.view(np.uint8)))), 1)
     if fill > PILES.piles[-1][1] or not (labels := _convex_parts(window, mask)).any():
         return mask
-    count, places = labels.max() + 1, np.argwhere(labels)
+    count = labels.max() + 1
+    places = np.argwhere(labels)
     cells = labels * _HUE_LEVELS**3 + _hue_bins(window.rgb)
     histograms = np.bincount(cells.ravel(), minlength=count * _HUE_LEVELS**3).reshape(count, -1)
     clicked = labels[tuple(places[np.linalg.norm(places - window.seed, axis=1).argmin()])]
@@ -77,7 +78,8 @@ def _creases(depth: Array, focal: float, distance: float) -> Array:
 
 def _convex_parts(window: Window, mask: Array) -> Array:
     """Labels from 1 within the mask. A watershed makes them meet at the edges of the colour image."""
-    known, focal = mask & (window.depth > 0), window.K[0, 0]
+    known = mask & (window.depth > 0)
+    focal = window.K[0, 0]
     creases = _creases(window.depth, focal, float(np.median(window.depth[known])))
     labels, areas = components(opened(known & ~creases, 1))
     labels[(areas < (PILES.least_part * focal) ** 2)[labels]] = 0

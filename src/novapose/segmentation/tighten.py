@@ -25,7 +25,8 @@ def tightened(evidence: Evidence, seed: Array | None = None) -> Evidence | None:
     own = evidence.outside <= TIGHTENING.core * evidence.outside.min() if seed is None else seed
     if not (around.any() and own.any()):
         return None
-    colours, levels = bins(crop.rgb), _levels(evidence, own)
+    colours = bins(crop.rgb)
+    levels = _levels(evidence, own)
     for _ in range(TIGHTENING.rounds):
         odds = ColourHistograms.of(PixelSet(colours[own]), PixelSet(colours[around])).odds.take(colours)
         odds = odds.clip(-TIGHTENING.most_odds, TIGHTENING.most_odds)

@@ -136,7 +136,8 @@ def _located(model: PreparedModel, frame: Frame, track: _Track) -> PoseResult | 
 
 def _checked(located: PoseResult, track: _Track) -> PoseResult | None:
     """The result with the trust that the tracker's state allows, or None if it proves to be a look-alike."""
-    found, machine = against_neighbours(located), track.machine
+    found = against_neighbours(located)
+    machine = track.machine
     if located.origin is Origin.SEARCHED:
         machine.handle(Event.FOUND_ANEW)
     else:

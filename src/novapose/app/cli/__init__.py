@@ -48,7 +48,8 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # names may hold more than the terminal's encoding does
     log = logging.getLogger("novapose")
-    log.handlers, log.propagate = [_Notes()], False
+    log.handlers = [_Notes()]
+    log.propagate = False
     log.setLevel(logging.INFO)
     logging.getLogger("trimesh").setLevel(logging.CRITICAL)
     try:

@@ -36,7 +36,8 @@ def _option(field: Any) -> Any:
     info = field.type.type
     info = info.types[0] if isinstance(info, types.UnionType) else info  # the other member is None
     name = field.name.replace("_", "-")
-    flags, description = f"--{name}", field.type.extra_json_schema["description"]
+    flags = f"--{name}"
+    description = field.type.extra_json_schema["description"]
     if isinstance(info, types.BoolType) and field.default is None:
         flags += "/" + (field.type.extra or {}).get("off", f"--no-{name}")
     if field.default is not None and field.default is not False:

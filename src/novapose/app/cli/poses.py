@@ -166,7 +166,8 @@ def dataset(
     write_results(out, results_of(outcomes, built))
     for reason, count in reasons.most_common(10):
         _log.warning("No pose for %d target%s: %s", count, "s" * (count > 1), reason)
-    statuses, times = Counter(str(o.estimate.status) for o in outcomes), sorted(o.seconds for o in outcomes)
+    statuses = Counter(str(o.estimate.status) for o in outcomes)
+    times = sorted(o.seconds for o in outcomes)
     print_table([{"targets": len(outcomes), **statuses, "median ms": round(times[len(times) // 2] * 1000, 1)}])
     print(f"Results: {out}")
     if outputs is not None:

@@ -35,7 +35,9 @@ def convert(data: DataSet, destination: Path, layout: str, progress: Progress = 
     """
     if data.root.resolve().is_relative_to(destination.resolve()):
         raise InputError(f"{destination}: holds the source; choose another folder")
-    outputs, skipped, count = Outputs(destination, "convert"), dict(data.skipped), 0
+    outputs = Outputs(destination, "convert")
+    skipped = dict(data.skipped)
+    count = 0
 
     def images() -> Iterator[Loaded]:
         nonlocal count

@@ -51,7 +51,9 @@ def build_models(source: ModelSource, workers: Workers = HERE, progress: Progres
     numbers = sorted({instance.object for shot in source.data.shots for instance in shot.targets})
     if not numbers:
         raise InputError(f"{source.data.root}: has no targets among the chosen scenes and objects")
-    shared, models, misfits = workers.shared(source), {}, {}
+    shared = workers.shared(source)
+    models = {}
+    misfits = {}
     built = workers.each(_model_or_misfit, [(shared, n) for n in numbers], gpu=source.options.generator is not None)
     for index, anchored in progress(built, "Models", len(numbers)):
         if isinstance(anchored, Misfit):
@@ -74,17 +76,21 @@ def _register_shots(
     shots: Sequence[Shot], models: dict[int, Anchored], options: ModelOptions, depth: bool
 ) -> tuple[list[Outcome], dict[int, Model]]:
     """The outcomes of the targets that have a model, and the models that learned from them."""
-    backend, outcomes = backend_of(options), []
+    backend = backend_of(options)
+    outcomes = []
     learners = {number: Learner(anchored.model, backend) for number, anchored in models.items()}
     for shot in shots:
         try:
-            frame, problem = shot.frame(depth=depth), ""
+            frame = shot.frame(depth=depth)
+            problem = ""
         except InputError as error:
-            frame, problem = None, str(error)
+            frame = None
+            problem = str(error)
         for place, instance in enumerate(shot.targets):
             if (learner := learners.get(instance.object)) is None:
                 continue
-            estimate, seconds = no_pose(None, Status.INVALID, problem), 0.0
+            estimate = no_pose(None, Status.INVALID, problem)
+            seconds = 0.0
             try:
                 if frame is not None:
                     mask = instance.read_mask(frame)

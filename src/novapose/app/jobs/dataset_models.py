@@ -41,7 +41,8 @@ def meshes_in(folder: Path, data: DataSet, sizes: Sizes | None = None) -> dict[i
     """A folder's meshes for a data set's objects, by their ids or by their names."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-    numbered, sizes = object_meshes(folder), sizes or read_sizes()
+    numbered = object_meshes(folder)
+    sizes = sizes or read_sizes()
     found = {
         number: numbered.get(number) or named_mesh(folder, info.name, sizes) for number, info in data.objects.items()
     }
@@ -89,7 +90,7 @@ def _from_best_view(data: DataSet, number: int, options: ModelOptions) -> Anchor
     """Of the solids from a few good views, the one that fits the object's other views best."""
     views = good_views(data, number)[:_MOST_JUDGES]
     masked = [(frame := shot.frame(), instance.read_mask(frame)) for shot, instance in views]
-    entrants, problems = [], []
+    candidates, problems = [], []
     for (shot, _), view in list(zip(views, masked, strict=True))[:_MOST_SOLIDS]:
         try:
             with naming(f"object {number} in {shot.rgb}"):
@@ -99,10 +100,10 @@ def _from_best_view(data: DataSet, number: int, options: ModelOptions) -> Anchor
             continue
         sightings = [register_with_result(model, *other)[1] for other in masked if other is not view]
         fit = sum(shape_fit(found.ranking.measures[0]) for found in sightings if found is not None)
-        entrants.append((fit, Anchored(model, np.eye(4), (shot.scene, shot.number), True)))
-    if not entrants:
+        candidates.append((fit, Anchored(model, np.eye(4), (shot.scene, shot.number), True)))
+    if not candidates:
         raise problems[0]
-    return max(entrants, key=lambda entrant: entrant[0])[1]
+    return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +145,8 @@ class ModelSource:
             n for n in {number, *shown} if n == number or (info.category and objects[n].category == info.category)
         )
         shot, instance = self.view(first)
-        name, frame = info.category or info.name, shot.frame(depth=self.options.fit != "none")
+        name = info.category or info.name
+        frame = shot.frame(depth=self.options.fit != "none")
         prompt = self.prompts.get(name) or self.options.prompt or "a {name}"
         options = self.options.only(ModelOptions, prompt=prompt.replace("{name}", name.replace("_", " ")))
         with naming(f"object {first} in {shot.rgb}"):
@@ -159,9 +161,12 @@ class ModelSource:
         return views[0]
 
     def model(self, number: int) -> Anchored:
-        mesh, info, options = self.mesh(number), self.data.objects[number], self.options
+        mesh = self.mesh(number)
+        info = self.data.objects[number]
+        options = self.options
         if mesh is None and options.generator is not None:
-            mesh, by_table = self.generated(number), options.fit == "none" and info.size and self.reference is None
+            mesh = self.generated(number)
+            by_table = options.fit == "none" and info.size and self.reference is None
             options = options.only(ModelOptions, fit="none" if by_table else options.generated_fit, mesh_units=None)
         if self.reference is None and mesh is not None and options.fit in (None, "none"):
             return Anchored(self._metric(mesh, info), np.eye(4))
@@ -185,7 +190,9 @@ class ModelSource:
 
     def _metric(self, source: Path | Mesh, info: ObjectInfo) -> Model:
         """A mesh that is already in the data set's object frame."""
-        units, seed, symmetry = self.options.mesh_units, self.options.seed, info.symmetry or None
+        units = self.options.mesh_units
+        seed = self.options.seed
+        symmetry = info.symmetry or None
         if isinstance(source, Mesh):
             return Model.from_mesh(source, units=units or "m", symmetry=symmetry, seed=seed)
         if units is None and info.size is not None:

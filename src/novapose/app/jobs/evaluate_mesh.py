@@ -49,10 +49,8 @@ def write_mesh_evaluation(folder: Path, evaluation: MeshEvaluation, title: str) 
     from novapose.app.report.mesh_plots import error_pictures, stage_pictures
     from novapose.app.report.page import Section, Table, page
 
-    outputs, sections = (
-        Outputs(folder, "eval-mesh", ["metrics.csv", "evaluation.html"]),
-        [Section("Metrics", [Table(evaluation.rows)])],
-    )
+    outputs = Outputs(folder, "eval-mesh", ["metrics.csv", "evaluation.html"])
+    sections = [Section("Metrics", [Table(evaluation.rows)])]
     if (alignment := evaluation.alignment) is not None:
         before, after = (", ".join(f"{angle:.1f}°" for angle in angles) for angles in alignment.axis_degrees)
         text = (

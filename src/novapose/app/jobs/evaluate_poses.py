@@ -56,7 +56,8 @@ def object_metrics(data: DataSet, meshes: dict[int, Mesh] | None = None) -> dict
 
 def anchors(results: Sequence[Result], data: DataSet) -> dict[tuple[int, int], Array]:
     """By scene and object: the change of object frame that makes the first estimate true."""
-    shots, found = {(shot.scene, shot.number): shot for shot in data.shots}, {}
+    shots = {(shot.scene, shot.number): shot for shot in data.shots}
+    found = {}
     for result in sorted(results, key=lambda result: result[:2]):
         shot = shots.get((result.scene, result.image))
         if shot is not None and (result.scene, result.object) not in found:
@@ -100,7 +101,8 @@ def evaluate_poses(
     data = replace(data, objects={n: replace(info, units=mesh_units) for n, info in data.objects.items()})
     changes = anchors(results, data) if anchor else {}
     results = [r._replace(T_cam_obj=r.T_cam_obj @ changes.get((r.scene, r.object), np.eye(4))) for r in results]
-    own, model = {}, child(path.parent if path.name.lower() == "ob_in_cam" else path, "model.glb")
+    own = {}
+    model = child(path.parent if path.name.lower() == "ob_in_cam" else path, "model.glb")
     if path.is_dir() and model.is_file():
         own = {n: read_mesh(model).transformed(np.linalg.inv(changes.get((1, n), np.eye(4)))) for n in data.objects}
     metrics_by_id = object_metrics(data, own)

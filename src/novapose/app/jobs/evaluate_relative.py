@@ -29,11 +29,13 @@ def _opened(photo: PosedPhoto, rotated: bool) -> tuple[Frame, Array, Array]:
     """With `rotated`, turned in its plane by a fixed angle within ±45°, on a canvas that holds all of it."""
     assert photo.T_cam_world is not None
     read = read_photo(photo.image, photo.camera, photo.mask)
-    frame, mask = read.frame, photo_mask(read, photo.image)
+    frame = read.frame
+    mask = photo_mask(read, photo.image)
     if not rotated:
         return frame, mask, photo.T_cam_world
     name = f"{photo.image.parent.name}/{photo.image.name}".encode(errors="replace")
-    R, side = rotation((0, 0, (zlib.crc32(name) / 2**32 - 0.5) * np.pi / 2)), int(np.hypot(*frame.shape))
+    R = rotation((0, 0, (zlib.crc32(name) / 2**32 - 0.5) * np.pi / 2))
+    side = int(np.hypot(*frame.shape))
     K = intrinsics(frame.K[0, 0], frame.K[0, 0], side / 2, side / 2)
     rgb, mask = (
         cv2.warpPerspective(image, K @ R @ np.linalg.inv(frame.K), (side, side))
@@ -52,7 +54,8 @@ def evaluate_relative(
     **options: Any,
 ) -> list[PairError]:
     """`true_elevation` gives the reference's, for ablation. `axial` objects are scored on elevation alone."""
-    errors, sets = [], read_pairs(root)
+    errors = []
+    sets = read_pairs(root)
     for pairs in progress(sets, "References", len(sets)):
         frame, mask, T_ref_world = _opened(pairs.reference, rotated)
         with naming(pairs.reference.image):

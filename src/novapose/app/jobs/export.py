@@ -27,7 +27,8 @@ def export_checkpoints(
             name = (path.resolve().parent.name.removesuffix("-work") if path.name == CHECKPOINT else path.stem) + suffix
             if named.setdefault(name, path) != path:
                 raise InputError(f"{named[name]} and {path} would both become {name}; export them to two folders")
-    outputs, problems = Outputs(out, "export", named), []
+    outputs = Outputs(out, "export", named)
+    problems = []
     for name, path in progress(named.items(), "Meshes", len(named)):
         try:
             field, _, run = read_checkpoint(path)

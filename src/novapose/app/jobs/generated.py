@@ -25,7 +25,9 @@ _log = logging.getLogger("novapose")
 def generated_mesh(options: ModelOptions, frame: Frame, mask: Array, progress: Progress = silently) -> Path:
     """The file of the mesh that the options' generator makes of a view. A killed run resumes."""
     assert options.generator is not None
-    method, effort, seed = checked_method(options.generator), options.only(Effort), options.seed
+    method = checked_method(options.generator)
+    effort = options.only(Effort)
+    seed = options.seed
     recipe = recipes().get(method)
     prompt = options.prompt if recipe is None or recipe.text else None
     digest = hashlib.sha256(

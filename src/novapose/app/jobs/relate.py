@@ -90,7 +90,8 @@ def relate(
     **options: Any,
 ) -> list[dict[str, Any]]:
     """An entry for each query and object. Of several queries, one that cannot be used gets its reason."""
-    queries, filmed = _photos(sources), any(source.is_dir() for source in sources)
+    queries = _photos(sources)
+    filmed = any(source.is_dir() for source in sources)
     cameras = {} if camera_file is None else cameras_for(camera_file, [*references, *queries])
     distinct = len({query.stem for query in queries}) == len(queries)
     pictures = [
@@ -115,7 +116,9 @@ def relate(
     ):
         film = stack.enter_context(video_file(folder / VIDEO, 5)) if filmed else None
         for query, picture in progress(zip(queries, pictures, strict=True), "Queries", len(queries)):
-            poses, masks, frame = {}, _named_masks(query) if names else {}, None
+            poses = {}
+            masks = _named_masks(query) if names else {}
+            frame = None
             for name, relator in relators.items():
                 entries.append({"query": str(query), "object": name, "T_query_ref": None, "confidence": 0.0})
                 try:

@@ -64,8 +64,8 @@ def read_objects_file(path: Path, shared: Settings) -> dict[str, Settings]:
                     entries[key] = str(path.parent / entries[key].replace("\\", "/"))
             entries |= {"learn": not entries.pop("no_learn")} if "no_learn" in entries else {}
             defaults = msgspec.structs.asdict(shared)
-            for rivals in (("mask", "click", "box"), ("mesh_units", "object_size")):
-                defaults |= dict.fromkeys(rivals) if entries.keys() & rivals else {}
+            for exclusive in (("mask", "click", "box"), ("mesh_units", "object_size")):
+                defaults |= dict.fromkeys(exclusive) if entries.keys() & exclusive else {}
             defaults |= {} if entries.get("mesh") or shared.mesh else {"mesh_units": None}
             objects[name] = Settings.of(defaults | entries)
     if not objects:

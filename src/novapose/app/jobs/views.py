@@ -68,7 +68,9 @@ def _pointed_at(frame: Frame, settings: Settings, models: list[Model]) -> Array:
     from novapose.detection.pointed import mask_at
     from novapose.segmentation.pick import NothingPicked, pick
 
-    prepared, click, box = [model.prepared for model in models], settings.click, settings.box
+    prepared = [model.prepared for model in models]
+    click = settings.click
+    box = settings.box
     try:
         picked = pick(frame, click=click, box=box, segmenter=settings.segmenter)
     except NothingPicked as error:
@@ -83,10 +85,12 @@ def first_unmasked(recording: Recording, settings: Settings) -> View:
     """With a mask from the click or the box on the first readable frame, or from looking for the mesh."""
     from novapose.segmentation.backdrop import foreground
 
-    pointed, errors = settings.pointed, []
+    pointed = settings.pointed
+    errors = []
     if not pointed and settings.mesh is None and len(recording.names) > 1:
         raise InputError(f"{recording.path}: no frame has a mask; add one to masks/, or use --mask, --click or --box")
-    mesh, units = settings.mesh, None if settings.fit == "scale" else settings.mesh_units
+    mesh = settings.mesh
+    units = None if settings.fit == "scale" else settings.mesh_units
     models = [] if mesh is None else _sized_models(Path(mesh), units, settings.object_size)
     for name, read in zip(recording.names[:_MOST_SEARCHED], recording.frames(), strict=False):
         try:

@@ -32,7 +32,8 @@ def _itself(value: T) -> T:
 
 class _Cluster(Workers):
     def __init__(self, client: Any, distributed: Any) -> None:
-        self._client, self._distributed = client, distributed
+        self._client = client
+        self._distributed = distributed
 
     def shared(self, value: Any) -> Any:
         # As a task, the scheduler keeps it. Scattered data would be lost with the worker that holds it.

@@ -29,7 +29,8 @@ def png(axes: Any) -> bytes:
 
 def bars(groups: dict[str, dict[str, float | None]], lines: dict[str, Sequence[float]] | None = None) -> bytes:
     """A panel for each title, with a bar for each name, and dashed lines at the good and the bad threshold."""
-    columns, tallest = min(len(groups), 3), max(len(values) for values in groups.values())
+    columns = min(len(groups), 3)
+    tallest = max(len(values) for values in groups.values())
     with panels(-(-len(groups) // columns), columns, 3.7, 0.8 + 0.2 * tallest) as axes:
         for panel, (title, values) in zip(axes.flat, groups.items(), strict=False):
             panel.barh(range(len(values)), np.array(list(values.values()), float), tick_label=list(values))

@@ -25,7 +25,8 @@ _UNCOVERED, _STRAY, _NO_DEPTH = (60, 110, 240), (250, 170, 30), (170, 170, 170)
 
 
 def _agreement(model: Model, evidence: Evidence, T_crop_obj: Array) -> Array:
-    drawn, depth = render(model.mesh, T_crop_obj, evidence.crop.K, (CROP, CROP)), evidence.crop.depth
+    drawn = render(model.mesh, T_crop_obj, evidence.crop.K, (CROP, CROP))
+    depth = evidence.crop.depth
     off = np.minimum(np.abs(drawn.depth - depth) / (_FAR_OFF * model.diameter), 1)[..., None]
     image = np.where(depth[..., None] > 0, off * RED + (1 - off) * GREEN, _NO_DEPTH)
     image[~drawn.mask] = 255
@@ -44,7 +45,8 @@ def diagnostic(model: Model, frame: Frame, mask: ArrayLike) -> Array:
     """An RGB picture of how `register` chooses its pose. The first column shows what the camera saw."""
     prepared = model.prepared
     evidence = gather_evidence(frame, mask, prepared.diameter)
-    crop, history = evidence.crop, search_all(prepared, evidence)
+    crop = evidence.crop
+    history = search_all(prepared, evidence)
     first, middle = history[0], history[1]
     spread = np.unique(np.geomspace(1, len(first.poses), _COLUMNS).round().astype(int)) - 1
     finalists = np.concatenate([history[-1].poses, middle.poses])

@@ -52,7 +52,9 @@ class Journal:
     """Writes each frame as it comes, and keeps a few numbers of it."""
 
     def __init__(self, outputs: Outputs, table: TextIO, overlays: bool) -> None:
-        self._outputs, self._table, self._overlays = outputs, table, overlays
+        self._outputs = outputs
+        self._table = table
+        self._overlays = overlays
         self._tallies: dict[str, _Tally] = defaultdict(_Tally)
         self._files: list[str | None] = []
         self._captions: list[str] = []

@@ -30,9 +30,11 @@ class Drawn(NamedTuple):
 
 def label(image: Array, text: str, at: tuple[int, int], colour: tuple[int, int, int] = (255, 255, 255)) -> None:
     """Text on a dark strip, whose lower left corner is near `at`."""
-    text, font = text.encode("ascii", "replace").decode(), cv2.FONT_HERSHEY_SIMPLEX
+    text = text.encode("ascii", "replace").decode()
+    font = cv2.FONT_HERSHEY_SIMPLEX
     (width, height), below = cv2.getTextSize(text, font, 0.42, 1)
-    x, y = max(min(at[0], image.shape[1] - width - 2), 2), min(max(at[1], height + 2), image.shape[0] - below)
+    x = max(min(at[0], image.shape[1] - width - 2), 2)
+    y = min(max(at[1], height + 2), image.shape[0] - below)
     image[max(y - height - 2, 0) : y + below, x - 2 : x + width + 2] //= 4
     cv2.putText(image, text, (x, y), font, 0.42, colour, 1, cv2.LINE_AA)
 
@@ -47,13 +49,15 @@ def overlay(frame: Frame, objects: Iterable[Drawn], scale: float | None = None) 
             missing += 1
             label(image, f"{name}: {estimate.status}", (4, 18 * missing), _NO_POSE)
             continue
-        corners, middle = bounds[_CORNERS, np.arange(3)], bounds.mean(axis=0)
+        corners = bounds[_CORNERS, np.arange(3)]
+        middle = bounds.mean(axis=0)
         tips = middle + np.eye(3) * 0.45 * np.ptp(bounds, axis=0).max()
         points = apply(estimate.T_cam_obj, np.vstack([corners, tips, middle]))
         ahead = points[:, 2] > _NEAR
         points[~ahead] = (0, 0, 1)
         pixels = np.clip((project(points, frame.K, frame.distortion) + 0.5) * scale - 0.5, -1e5, 1e5)
-        fixed, colour = np.rint(pixels * 2**_FRACTION).astype(np.int32), _COLOURS[estimate.status]
+        fixed = np.rint(pixels * 2**_FRACTION).astype(np.int32)
+        colour = _COLOURS[estimate.status]
         cv2.polylines(image, list(fixed[_EDGES[ahead[_EDGES].all(axis=1)]]), False, colour, 1, cv2.LINE_AA, _FRACTION)
         for axis, shade in enumerate([(255, 40, 40), (30, 200, 30), (50, 110, 255)]):
             if ahead[8 + axis] and ahead[11]:

@@ -31,7 +31,8 @@ def shaded(mesh: Mesh, T_cam_obj: Array, K: Array, side: int) -> Array:
 
 def portrait(mesh: Mesh, side: int = 200, views: int = 4) -> Array:
     """One strip of views: three from above and around, and one from below."""
-    middle, size = mesh.bounds.mean(axis=0), float(np.linalg.norm(np.ptp(mesh.bounds, axis=0)))
+    middle = mesh.bounds.mean(axis=0)
+    size = float(np.linalg.norm(np.ptp(mesh.bounds, axis=0)))
     K = intrinsics(1.05 * side * _DISTANCE, 1.05 * side * _DISTANCE, side / 2, side / 2)
     poses = [transform(R, (0, 0, _DISTANCE * size) - R @ middle) for R in looking_along(_SIGHTS[:views])]
     return np.hstack([shaded(mesh, T_cam_obj, K, side) for T_cam_obj in poses])

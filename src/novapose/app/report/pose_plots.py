@@ -40,7 +40,9 @@ def trend_chart(errors: Sequence[dict[str, float]]) -> Picture:
 
 def snapshots(targets: Sequence[ScoredTarget], metrics: ObjectMetrics) -> Picture:
     """Of targets that all have a pose."""
-    ranked, shape, strips = sorted(targets, key=lambda s: s.scores.errors["add_m"]), simplified(metrics.mesh, 4000), []
+    ranked = sorted(targets, key=lambda s: s.scores.errors["add_m"])
+    shape = simplified(metrics.mesh, 4000)
+    strips = []
     for name, target in (("best", ranked[0]), ("median", ranked[len(ranked) // 2]), ("worst", ranked[-1])):
         assert target.result is not None
         strips.append(

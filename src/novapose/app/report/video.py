@@ -15,7 +15,8 @@ from novapose.core.arrays import Array
 def video_file(path: Path, per_second: float) -> Iterator[Callable[[Array], None]]:
     """Yields a function that adds an RGB picture. All take the first one's size; with none, no file is made."""
     writer: Any = None
-    size, count = (0, 0), 0
+    size = (0, 0)
+    count = 0
 
     def add(picture: Array) -> None:
         nonlocal writer, size, count

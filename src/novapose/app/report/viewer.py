@@ -43,7 +43,8 @@ class Viewer:
             log("camera/image", rerun.EncodedImage(contents=picture_bytes(frame.rgb, ".jpg"), media_type="image/jpeg"))
         if frame is not None and frame.depth is not None:
             step = int(np.ceil(np.sqrt(frame.depth.size / _MOST_POINTS)))
-            depth, K = frame.depth[::step, ::step], frame.K / [[step], [step], [1]]
+            depth = frame.depth[::step, ::step]
+            K = frame.K / [[step], [step], [1]]
             known = np.isfinite(depth) & (depth > 0)
             log("points", rerun.Points3D(backproject(depth, K, known), colors=frame.rgb[::step, ::step][known]))
         for name, model, estimate, _ in entries:
@@ -53,7 +54,8 @@ class Viewer:
                 self._shown.pop(name, None)
                 continue
             if self._shown.get(name) is not model:
-                self._shown[name], mesh = model, with_vertex_colours(model.mesh)
+                self._shown[name] = model
+                mesh = with_vertex_colours(model.mesh)
                 log(
                     ["objects", name],
                     rerun.Mesh3D(

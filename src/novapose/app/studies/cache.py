@@ -42,12 +42,15 @@ class Cache:
 
     def content(self, sources: Iterable[Path]) -> str:
         """A hash of files, and of all that is under folders. A file is read again only if it was touched."""
-        own, parts, before = self._outputs.folder.resolve(), [], dict(self._digests)
+        own = self._outputs.folder.resolve()
+        parts = []
+        before = dict(self._digests)
         for source in (source.resolve() for source in sources):
             for path in files_under(source):
                 ours = path.is_relative_to(own) and (not source.is_relative_to(own) or source == own)
                 if path.is_file() and not path.name.startswith(LEDGER) and not ours:
-                    status, name = path.stat(), path.as_uri()
+                    status = path.stat()
+                    name = path.as_uri()
                     stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
                     if self._digests.get(name, [None])[0] != stamp:
                         with path.open("rb") as stream:

@@ -146,8 +146,10 @@ class Context:
 
     def steps(self, label: str, kind: type[T], work: Callable[..., T], keyed: Sequence[tuple[str, Task]]) -> list[T]:
         """`work(setting, *task)` for each keyed task, from the cache where it is there."""
-        found, study = {key: self.cache.get(key, kind) for key, _ in keyed}, self.setting.study
-        missing, setting = [(key, task) for key, task in keyed if found[key] is None], self.workers.shared(self.setting)
+        found = {key: self.cache.get(key, kind) for key, _ in keyed}
+        study = self.setting.study
+        missing = [(key, task) for key, task in keyed if found[key] is None]
+        setting = self.workers.shared(self.setting)
         gpu = study.backend != "native" or any(method.generator for method in study.sources)
         for index, result in self.progress(
             self.workers.each(work, [(setting, *task) for _, task in missing], gpu=gpu), label, len(missing)

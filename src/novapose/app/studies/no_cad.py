@@ -70,9 +70,11 @@ def _pose_object(setting: Setting, number: int) -> _Object:
         if setting.study.generator is not None:  # a prior that cannot be loaded is no finding about an object
             raise
         return _Object(None, problem=str(error))
-    shots, posed = {(s.scene, s.number): s for s in setting.data.only(objects=[number]).shots}, []
+    shots = {(s.scene, s.number): s for s in setting.data.only(objects=[number]).shots}
+    posed = []
     for scene, image, place, _, estimate, seconds in register_all(list(shots.values()), models, setting.study.options):
-        shot, checks = shots[scene, image], {"own_view": models[number].view == (scene, image)}
+        shot = shots[scene, image]
+        checks = {"own_view": models[number].view == (scene, image)}
         if estimate.status != Status.INVALID:
             frame = shot.frame()
             checks |= consistency(
@@ -110,7 +112,8 @@ def _small(picture: Array) -> bytes:
 def _overlays(
     context: Context, outputs: Outputs, models: dict[int, Anchored], outcomes: list[Outcome]
 ) -> list[Picture]:
-    data, pictures = context.setting.data, []
+    data = context.setting.data
+    pictures = []
     drawn: dict[tuple[int, int], list[Drawn]] = {}
     for o in outcomes:
         drawn.setdefault(o[:2], []).append(
@@ -128,7 +131,8 @@ def _overlays(
 
 
 def study_no_cad(context: Context, outputs: Outputs) -> Findings:
-    setting, source = context.setting, _source(context.setting)
+    setting = context.setting
+    source = _source(context.setting)
     data = setting.data
     numbers = sorted({i.object for s in data.shots for i in s.targets if source.covers(i.object)})
     work = []
@@ -153,7 +157,9 @@ def study_no_cad(context: Context, outputs: Outputs) -> Findings:
         logging.getLogger("novapose").warning("Objects with no model: %d; skipped.csv says why.", len(failed))
 
     names = {(shot.scene, shot.number): shot_name(data, shot) for shot in data.shots}
-    models, outcomes, rows = {}, [], []
+    models = {}
+    outcomes = []
+    rows = []
     for number, entry in found.items():
         if entry.model is not None:
             path = outputs.write(f"models/obj_{number:06d}.glb", entry.model)

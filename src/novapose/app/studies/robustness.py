@@ -79,7 +79,8 @@ def _try(setting: Setting, variant: _Variant) -> _Trial:
     except InputError as error:
         if not variant.repaired:
             raise
-        results, note = [], str(error)
+        results = []
+        note = str(error)
     metrics_by_id = object_metrics(annotated)
     scored = score_poses(results, annotated, metrics_by_id)
     posed = [target for target in scored if target.result is not None]
@@ -88,7 +89,8 @@ def _try(setting: Setting, variant: _Variant) -> _Trial:
 
 
 def _variants(setting: Setting) -> list[_Variant]:
-    study, numbers = setting.study, sorted({i.object for shot in setting.annotated.shots for i in shot.targets})
+    study = setting.study
+    numbers = sorted({i.object for shot in setting.annotated.shots for i in shot.targets})
     repairs = [False, True] if study.repair and setting.reference is not None else [False]
     variants = [_Variant("true", number) for number in numbers]
     for fault in study.faults:
@@ -109,7 +111,9 @@ def _means(scores: list[TargetScores]) -> dict[str, Any]:
 
 def study_robustness(context: Context) -> Findings:
     setting, study = context.setting, context.setting.study
-    variants, objects, work = _variants(setting), setting.data.objects, []
+    variants = _variants(setting)
+    objects = setting.data.objects
+    work = []
     inputs = {}
     for number in {variant.object for variant in variants}:
         shots = [context.shots_key(part.only(objects=[number]).shots) for part in (setting.data, setting.annotated)]

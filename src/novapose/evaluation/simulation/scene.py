@@ -51,11 +51,13 @@ def photograph(
     placed: Sequence[tuple[Mesh, Array]], shape: tuple[int, int] = (480, 640), seed: int = 0
 ) -> tuple[Frame, list[Array]]:
     """A lit, noisy frame of meshes at their `T_cam_obj`, and the mask of what is visible of each."""
-    rng, K = np.random.default_rng(seed), camera(shape)
+    rng = np.random.default_rng(seed)
+    K = camera(shape)
     drawn = [render(mesh, T_cam_obj, K, shape) for mesh, T_cam_obj in placed]
     nearest = np.argmin([np.where(part.mask, part.depth, np.inf) for part in drawn], axis=0)
     masks = [part.mask & (nearest == index) for index, part in enumerate(drawn)]
-    rgb, depth = np.full((*shape, 3), 60, np.float32), np.zeros(shape, np.float32)
+    rgb = np.full((*shape, 3), 60, np.float32)
+    depth = np.zeros(shape, np.float32)
     for part, mask in zip(drawn, masks, strict=True):
         face, weights, _ = part.at(np.argwhere(mask)[:, ::-1])
         facing = np.abs(part.mesh.face_normals[face] @ (_LIGHT @ part.T_cam_obj[:3, :3]))

@@ -45,7 +45,8 @@ def plain(mesh: Mesh, colour: ArrayLike) -> Mesh:
 
 def patterned(mesh: Mesh, colour: ArrayLike, seed: int = 0, spots: int = 14) -> Mesh:
     """In one colour, with round spots of random others."""
-    rng, colours = np.random.default_rng(seed), np.tile(np.asarray(colour, np.uint8), (len(mesh.vertices), 1))
+    rng = np.random.default_rng(seed)
+    colours = np.tile(np.asarray(colour, np.uint8), (len(mesh.vertices), 1))
     centres: Array = mesh.interpolate(mesh.vertices, *mesh.sample(spots, rng))
     for centre in centres:
         near = np.linalg.norm(mesh.vertices - centre, axis=1) < rng.uniform(0.06, 0.13) * mesh.diameter
@@ -54,7 +55,7 @@ def patterned(mesh: Mesh, colour: ArrayLike, seed: int = 0, spots: int = 14) -> 
 
 
 def toy() -> Mesh:
-    """A duck with a raised wing, 16 cm long. Neither its shape nor its print has a symmetry."""
+    """A duck with a raised wing, 16 cm long. Neither its shape nor its texture has a symmetry."""
 
     def part(radii: ArrayLike, at: ArrayLike, turn: ArrayLike = (0, 0, 0)) -> Mesh:
         return ball(1.0).transformed(transform(rotation(turn), at) @ scaling(radii))

@@ -15,7 +15,8 @@ def occluded(frame: Frame, mask: Array, rng: np.random.Generator, share: float =
     mask = mask > 0
     rows, columns = np.indices(mask.shape) - np.argwhere(mask).mean(axis=0)[:, None, None]
     angle = rng.uniform(0, 2 * np.pi)
-    along, radius = columns * np.cos(angle) + rows * np.sin(angle), np.hypot(rows, columns)
+    along = columns * np.cos(angle) + rows * np.sin(angle)
+    radius = np.hypot(rows, columns)
     board = (along >= np.quantile(along[mask], 1 - share)) & (radius <= 1.3 * radius[mask].max())
     blotches = cv2.resize(rng.integers(256, size=(24, 32, 3), dtype=np.uint8), mask.shape[::-1])
     nearest = np.quantile(frame.depth[mask & (frame.depth > 0)], 0.02) - rng.uniform(0.03, 0.1)

@@ -13,11 +13,9 @@ from novapose.evaluation.simulation.shapes import box, cylinder, patterned, plai
 
 def sliding_toy(count: int, shape: tuple[int, int]) -> Iterator[tuple[Frame, Array, Array]]:
     """A toy that slides and turns between a box and a can, seen by a moving camera: frame, mask and true pose."""
-    duck, carton, can = (
-        toy(),
-        patterned(box((0.1, 0.05, 0.14)), (170, 60, 60)),
-        patterned(cylinder(0.035, 0.11), (70, 90, 150), 1),
-    )
+    duck = toy()
+    carton = patterned(box((0.1, 0.05, 0.14)), (170, 60, 60))
+    can = patterned(cylinder(0.035, 0.11), (70, 90, 150), 1)
     others = [(carton, standing(carton, -0.17, 0.14, 30)), (can, standing(can, -0.1, -0.2))]
     for index in range(count):
         moved = standing(duck, 0.04 * np.sin(index / 9), 0.07 * np.sin(index / 14), 50 + 2.5 * index)
@@ -28,7 +26,8 @@ def sliding_toy(count: int, shape: tuple[int, int]) -> Iterator[tuple[Frame, Arr
 
 def crowd() -> list[Mesh]:
     """Two identical toys, a plain cylinder, a box and a can."""
-    duck, carton = toy(), patterned(box((0.09, 0.05, 0.12)), (170, 60, 60))
+    duck = toy()
+    carton = patterned(box((0.09, 0.05, 0.12)), (170, 60, 60))
     return [
         duck,
         duck,

@@ -153,7 +153,9 @@ def read_bag(path: Path, camera: Camera | None, metres_per_step: float | None, c
 
     def frames() -> Iterator[Callable[[], Frame]]:
         with _opened(path) as colours, _opened(path) as depths:
-            stream, held, seen = enumerate(_messages(depths, depth) if depth else ()), dict[int, Any](), set()
+            stream = enumerate(_messages(depths, depth) if depth else ())
+            held = dict[int, Any]()
+            seen = set()
             for stamp, picture in _messages(colours, colour):
                 if stamp not in seen:
                     seen.add(stamp)

@@ -66,7 +66,9 @@ def _read_scene(folder: Path, wanted: dict[tuple[int, int], dict[int, int]] | No
     for number, entry in sorted(read_data(camera_file, dict[int, dict[str, Any]]).items()):
         if wanted is not None and (scene, number) not in wanted:
             continue
-        stem, instances, shares = f"{number:06d}", [], infos.get(number, [])
+        stem = f"{number:06d}"
+        instances = []
+        shares = infos.get(number, [])
         for index, pose in enumerate(truths.get(number, [])):
             mask = MaskFile(masks.get(name := f"{stem}_{index:06d}") or mask_folder / f"{name}.png")
             visible = shares[index].visib_fract if index < len(shares) else 1.0

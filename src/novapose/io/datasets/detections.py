@@ -35,7 +35,8 @@ class _RunLengthMask:
     runs: _Runs
 
     def __call__(self) -> Array:
-        (height, width), counts = self.runs.size, self.runs.counts
+        height, width = self.runs.size
+        counts = self.runs.counts
         counts = _unpacked(counts) if isinstance(counts, str) else counts
         if not 0 < height * width <= MAX_PIXELS or min(height, *counts) < 0 or sum(counts) != height * width:
             raise InputError(f"{self.source}: a segmentation's runs do not add up to its size of {width}×{height}")
@@ -51,7 +52,8 @@ def _unpacked(text: str) -> list[int]:
     value = shift = 0
     for character in text:
         bits = ord(character) - 48
-        value, shift = value | (bits & 31) << shift, min(shift + 5, 60)
+        value = value | (bits & 31) << shift
+        shift = min(shift + 5, 60)
         if not bits & 32:
             value -= (1 << shift) if bits & 16 else 0
             counts.append(value + (counts[-2] if len(counts) > 2 else 0))

@@ -42,14 +42,17 @@ def named_mesh(folder: Path, name: str, sizes: Sizes) -> Path | None:
 
 def read_hots(root: Path, sizes: Sizes | None = None) -> DataSet:
     """Each scene is an image of scene 1, numbered in the order of the names. Those without usable depth are skipped."""
-    base, sizes = child(root, "HOTS_v1"), sizes or read_sizes()
-    scenes, camera = child(base, "scene"), scene_camera(root)
+    base = child(root, "HOTS_v1")
+    sizes = sizes or read_sizes()
+    scenes = child(base, "scene")
+    camera = scene_camera(root)
     names = _class_names(child(base, "label_mapping.csv"))
     classes = _label_files(child(scenes, "SemanticSegmentation"), "SegmentationClass")
     instances = _label_files(child(scenes, "InstanceSegmentation"), "SegmentationObject")
     # A scene may have a useless picture beside its array of depths.
     depths = {p.stem: p for p in sorted(listing(child(root, "depth"), MAP_SUFFIXES), key=lambda p: p.suffix == ".npy")}
-    shots, skipped = [], {}
+    shots = []
+    skipped = {}
     for number, (stem, rgb) in enumerate(by_stem(child(scenes, "RGB"), PICTURE_SUFFIXES).items()):
         try:
             if stem not in classes or stem not in instances:
@@ -60,7 +63,8 @@ def read_hots(root: Path, sizes: Sizes | None = None) -> DataSet:
     objects = {}
     for number in sorted({instance.object for shot in shots for instance in shot.instances}):
         name = names.get(number, f"class_{number}")
-        mesh, shared = named_mesh(child(root, "3D_models"), name, sizes), sizes.mesh_names(name)[1:]
+        mesh = named_mesh(child(root, "3D_models"), name, sizes)
+        shared = sizes.mesh_names(name)[1:]
         objects[number] = ObjectInfo(name, mesh, size=sizes.size(name), category=next(iter(shared), None))
     return DataSet(root, "hots", shots, objects, skipped)
 

@@ -60,7 +60,8 @@ def demo_files(data: DataSet, images: Iterable[Loaded]) -> Files:
     cameras: dict[int, Array] = {}
     several = len({shot.scene for shot in data.shots}) > 1
     for image in images:
-        shot, counts = image.shot, Counter[int]()
+        shot = image.shot
+        counts = Counter[int]()
         shared = list(frame_contents("{}", image.frame))
         for instance, mask in image.targets():
             counts[instance.object] += 1

@@ -35,7 +35,9 @@ def read_linemod(root: Path, *, with_images: bool = True) -> DataSet:
 
 
 def _read_sequence(folder: Path, with_images: bool) -> Iterator[Shot]:
-    scene, camera_file, truth_file = int(folder.name), child(folder, "info.yml"), child(folder, "gt.yml")
+    scene = int(folder.name)
+    camera_file = child(folder, "info.yml")
+    truth_file = child(folder, "gt.yml")
     cameras = _by_frame(camera_file, read_data(camera_file, dict[str, dict[str, Any]]))
     truths = _by_frame(truth_file, read_data(truth_file, dict[str, list[PoseEntry]])) if truth_file.exists() else {}
     images = numbered(child(folder, "rgb"), PICTURE_SUFFIXES)

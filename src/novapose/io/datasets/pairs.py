@@ -70,7 +70,8 @@ def cameras_for(path: Path, photos: list[Path]) -> dict[Path, Camera]:
     """From a file with one camera for all, or with `views` that name their images."""
     if path.suffix.lower() != ".json" or "views" not in read_data(path, dict[str, Any]):
         return dict.fromkeys(photos, read_camera(path))
-    views, cameras = read_views(path), {}
+    views = read_views(path)
+    cameras = {}
     for photo in photos:
         found = [v for v in views if v.image.resolve() == photo.resolve()] or [
             v for v in views if v.image.name == photo.name
@@ -128,7 +129,8 @@ class _NaviView(msgspec.Struct):
 def _navi(folder: Path) -> list[PosedPhoto]:
     photos = []
     for view in read_data(folder / "annotations.json", list[_NaviView]):
-        (height, width), camera = view.image_size, view.camera
+        height, width = view.image_size
+        camera = view.camera
         with naming(f"{folder / 'annotations.json'}, {view.filename}"):
             if not any(camera.q):
                 raise InputError("q is zero")
@@ -145,7 +147,8 @@ def read_pairs(root: Path) -> list[PairSet]:
     if not root.is_dir():
         raise InputError(f"{root}: no such folder")
     folders = [root, *subfolders(root), *(scene for folder in subfolders(root) for scene in subfolders(folder))]
-    sets, paper = [], read_data(Path(__file__).with_name("paper_pairs.toml"), dict[str, int])
+    sets = []
+    paper = read_data(Path(__file__).with_name("paper_pairs.toml"), dict[str, int])
     for folder in folders:
         if (folder / "cameras.json").exists():
             photos = read_views(folder / "cameras.json")

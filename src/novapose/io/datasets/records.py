@@ -70,7 +70,8 @@ class Shot:
     camera_pose: Path | None = None
 
     def frame(self, *, depth: bool = True) -> Frame:
-        rgb, camera = read_rgb(self.rgb), self.camera
+        rgb = read_rgb(self.rgb)
+        camera = self.camera
         with naming(self.rgb):
             camera.check_size(rgb.shape[:2])
         metres = self._stored_depth() if depth else None
@@ -143,11 +144,10 @@ class ObjectInfo:
         size = self.diameter or (self.glimpse() if self.glimpse else None)
         if not size:
             return usual
-        (stated, other), likely = _BY_DIAMETER if self.diameter else _BY_GLIMPSE, nearest_unit(size / mesh.diameter)
-        across, clear = (
-            mesh.diameter * metres_per(usual),
-            other[0] < mesh.diameter * metres_per(likely) / size < other[1],
-        )
+        stated, other = _BY_DIAMETER if self.diameter else _BY_GLIMPSE
+        likely = nearest_unit(size / mesh.diameter)
+        across = mesh.diameter * metres_per(usual)
+        clear = other[0] < mesh.diameter * metres_per(likely) / size < other[1]
         if stated[0] < across / size < stated[1]:
             return usual
         if clear and self.units is None:

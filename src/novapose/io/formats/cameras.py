@@ -55,7 +55,8 @@ class Camera(NamedTuple):
         """Where no size is stated, a principal point in the middle of another common resolution gives it away."""
         with naming(self.source):
             check_field_of_view(self.K, shape)
-        size, middle = np.array(shape[::-1]), 2 * self.K[:2, 2]
+        size = np.array(shape[::-1])
+        middle = 2 * self.K[:2, 2]
         other = None if self.shape is None else self.shape[::-1]
         if other is None and tuple(size) in _RESOLUTIONS and np.abs(middle / size - 1).max() > _OFF_CENTRE:
             other = next((common for common in _RESOLUTIONS if np.abs(middle / common - 1).max() < _CENTRED), None)
@@ -121,7 +122,8 @@ def camera_of(entries: dict[str, Any], source: Path) -> Camera:
             )
         except msgspec.ValidationError as error:
             raise InputError(str(error)) from error
-        K, distortion = pinhole(_matrix(file)).K, stated_distortion(entries)
+        K = pinhole(_matrix(file)).K
+        distortion = stated_distortion(entries)
     height, width = file.height or file.image_height, file.width or file.image_width
     scale = file.depth_scale or None
     step = None if scale is None else _metres_per_step(scale, bop=file.cam_k is not None)

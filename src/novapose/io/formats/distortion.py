@@ -48,7 +48,9 @@ def opencv_distortion(coefficients: Any, model: str = "") -> Array | None:
 
 def stated_distortion(entries: dict[str, Any]) -> Array | None:
     """From the entries of a camera file. Any that look like distortion and cannot be used are refused."""
-    lists, terms, models = dict[str, list[float]](), dict[str, float](), list[str]()
+    lists = dict[str, list[float]]()
+    terms = dict[str, float]()
+    models = list[str]()
     pending = list(entries.items())
     while pending:
         key, value = pending.pop()

@@ -76,7 +76,8 @@ def _ply_files(mesh: Mesh, name: str) -> dict[str, bytes]:
     fields = [(field, kind) for names, kind, _ in groups for field in names.split()]
     vertices = np.rec.fromarrays([column for *_, values in groups for column in values.T], dtype=np.dtype(fields))
     faces = np.zeros(len(mesh.faces), [("count", "u1"), ("corners", "<i4", 3)])
-    faces["count"], faces["corners"] = 3, mesh.faces
+    faces["count"] = 3
+    faces["corners"] = mesh.faces
     beside = {f"{_prefix(name)}_texture.png": picture_bytes(mesh.textures[0])} if textured else {}
     header = [
         "ply",

@@ -33,7 +33,8 @@ def _utf8(text: bytes) -> bytes:
 
 def _content(path: Path) -> bytes:
     """A mesh file, or one that it refers to, with the part that is text in UTF-8."""
-    data, suffix = checked_size(path, MAX_MESH_BYTES).read_bytes(), path.suffix.lower()
+    data = checked_size(path, MAX_MESH_BYTES).read_bytes()
+    suffix = path.suffix.lower()
     if suffix == ".ply":
         header, end, body = data.partition(b"end_header")
         return _utf8(header) + end + body
@@ -106,7 +107,8 @@ def read_mesh_and_extras(path: Path) -> tuple[Mesh, dict[str, Any]]:
         raise InputError(f"{path}: not a kind of mesh that can be read; use one of {', '.join(MESH_SUFFIXES)}")
     if path.stat().st_size == 0:
         raise InputError(f"{path}: the file is empty; export the mesh again")
-    resolver, content = _Beside(path), _content(path)
+    resolver = _Beside(path)
+    content = _content(path)
     with naming(path):
         try:
             with io.BytesIO(content) as stream:
@@ -132,7 +134,9 @@ def read_mesh_and_extras(path: Path) -> tuple[Mesh, dict[str, Any]]:
 
 
 def from_trimesh(part: Any, images: dict[int, Array]) -> Mesh:
-    vertices, faces, visual = np.asarray(part.vertices), np.asarray(part.faces), part.visual
+    vertices = np.asarray(part.vertices)
+    faces = np.asarray(part.faces)
+    visual = part.visual
     seen = part.vertex_attributes.get(SEEN_ATTRIBUTE)
     seen = None if seen is None else np.clip(np.nan_to_num(np.ravel(seen).astype(float)), 0, 1)
     if visual.kind == "face":

@@ -43,7 +43,8 @@ def read_prepared(path: Path) -> PreparedModel | None:
     with contextlib.suppress(Exception), path.open("rb") as stream, np.load(stream) as stored:
         parts = {name: kind(*(stored[f"{name}.{f}"][()] for f in kind._fields)) for name, kind in _PARTS.items()}
         symmetry = Symmetry(*(stored[name] for name in _SYMMETRY))
-        diameter, coloured = float(stored["diameter"]), bool(stored["coloured"])
+        diameter = float(stored["diameter"])
+        coloured = bool(stored["coloured"])
         return PreparedModel(stored["centre"], diameter, coloured=coloured, symmetry=symmetry, **parts)
     return None
 

@@ -28,7 +28,9 @@ class Outputs:
         """Check that the `names` to come are free. Nothing is changed yet, and the `inputs` never are."""
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder}: this is a file; name a folder for the outputs")
-        self.folder, self._ledger, self._lock = folder, folder / f"{LEDGER}{job}", threading.Lock()
+        self.folder = folder
+        self._ledger = folder / f"{LEDGER}{job}"
+        self._lock = threading.Lock()
         self._job = job
         self._inputs = {path.resolve() for path in inputs}
         self._digests: dict[str, set[str]] = {}

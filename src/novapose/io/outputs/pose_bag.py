@@ -42,7 +42,8 @@ def pose_bag(
         if version == 1
         else writers.Writer(folder / "poses_bag", version=8) as writer
     ):
-        tf, children = writer.add_connection("/tf", _TF, typestore=store), ros_names(names)
+        tf = writer.add_connection("/tf", _TF, typestore=store)
+        children = ros_names(names)
         topics = {
             name: writer.add_connection(f"/novapose/{child}/pose", _POSE, typestore=store)
             for name, child in children.items()
@@ -51,10 +52,8 @@ def pose_bag(
         def write(stamp: int, name: str, T_cam_obj: Array) -> None:
             time = message("builtin_interfaces/msg/Time", *divmod(stamp, 10**9))
             header = message("std_msgs/msg/Header", *[0] * (version == 1), time, frame_id)
-            place, turn = (
-                T_cam_obj[:3, 3].tolist(),
-                message("Quaternion", *Rotation.from_matrix(T_cam_obj[:3, :3]).as_quat().tolist()),
-            )
+            place = T_cam_obj[:3, 3].tolist()
+            turn = message("Quaternion", *Rotation.from_matrix(T_cam_obj[:3, :3]).as_quat().tolist())
             moved = message(
                 "TransformStamped", header, children[name], message("Transform", message("Vector3", *place), turn)
             )

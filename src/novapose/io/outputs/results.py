@@ -80,7 +80,8 @@ def _read_csv(path: Path) -> list[Result]:
             try:
                 scene, image, object_id = map(whole, ids)
                 rotation, shift = (np.array([number(word) for word in cell.split()]) for cell in (R, t))
-                T, rank = transform(rotation.reshape(3, 3), shift.reshape(3) * MM), number(score)
+                T = transform(rotation.reshape(3, 3), shift.reshape(3) * MM)
+                rank = number(score)
                 if not math.isfinite(rank):
                     raise ValueError(score)
                 result = Result(scene, image, object_id, T, rank, number(seconds or "-1"))
@@ -111,7 +112,8 @@ def _read_matrices(folder: Path, data: DataSet) -> list[Result]:
     folder = child(folder, "ob_in_cam") if child(folder, "ob_in_cam").is_dir() else folder
     if data.layout != "demo":
         raise InputError(f"{folder}: a folder of matrices belongs to a demo or YCBInEOAT folder, not to {data.root}")
-    shots, results = {shot.name: shot for shot in data.shots}, []
+    shots = {shot.name: shot for shot in data.shots}
+    results = []
     for path in listing(folder, (".txt",)):
         if path.stem in shots:
             T = read_matrix(path, 4)

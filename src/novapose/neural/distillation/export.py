@@ -35,7 +35,8 @@ def _cover(raw: Tensor) -> Tensor:
 @torch.no_grad()
 def mesh_of(field: Field, threshold: float = 5.0, resolution: int = 256, metres_per_unit: float | None = None) -> Mesh:
     """What is denser than the threshold or is hidden, in `resolution` cells along the box around it. z is up."""
-    grids, side = field.cpu().grids(), field.side
+    grids = field.cpu().grids()
+    side = field.side
     level = _raw(torch.tensor(threshold))
     raw = grids.density.view(side, side, side).masked_fill(field.blob < field.blob[0, side // 2, side // 2], -99)
     if raw.max() <= level:

@@ -72,7 +72,8 @@ def _blurred(grid: Tensor) -> Tensor:
 class Field(nn.Module):
     def __init__(self, side: int, bound: float) -> None:
         super().__init__()
-        self.side, self.bound = side, bound
+        self.side = side
+        self.bound = bound
         sides = [max(side >> (LEVELS - 1 - level), 2) for level in range(LEVELS)]
         self.levels = nn.ParameterList(torch.zeros(1, 4, n, n, n) for n in sides)
         self.backdrop = nn.Parameter(torch.zeros(4, 3))

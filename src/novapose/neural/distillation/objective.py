@@ -27,10 +27,12 @@ def distillation_loss(
     prior: Denoiser, images: Tensor, condition: Condition, guidance: Guidance, step: float, rng: torch.Generator
 ) -> Tensor:
     """Its gradient at the encoded images is (1 − ᾱ)(ε̂ − ε), over the batch size."""
-    z, count = prior.encode(images, rng), len(prior.schedule.kept)
+    z = prior.encode(images, rng)
+    count = len(prior.schedule.kept)
     with torch.no_grad():
         first, last = (min(int(count * value_at(limit, step)), count - 1) for limit in (guidance.t_min, guidance.t_max))
-        t, noise = torch.randint(first, last + 1, (len(z),), generator=rng).to(z.device), gaussian(z, rng)
+        t = torch.randint(first, last + 1, (len(z),), generator=rng).to(z.device)
+        noise = gaussian(z, rng)
         predicted = prior.guided(prior.schedule.noised(z, noise, t), t, condition, guidance.scale)
         gradient = (1 - prior.schedule.at(t)) * (predicted - noise)
     return guidance.weight * (z * gradient).sum() / len(z)
@@ -81,7 +83,8 @@ class Objective:
         if reference is None or target is None:
             return []
         rendered = self._render(grids, target.view, value_at(reference.size, step), rng)
-        side, weight = rendered.rays.shape[1], value_at(reference.rgb, step)
+        side = rendered.rays.shape[1]
+        weight = value_at(reference.rgb, step)
         given = functional.interpolate(self._given[:, :4], (side, side), mode="area").to(self.device)
         opacity = rendered.rays.image(rendered.opacity).clamp(1e-5, 1 - 1e-5)
         compare = functional.binary_cross_entropy if reference.cross_entropy else functional.mse_loss
@@ -104,8 +107,10 @@ class Objective:
 
     def __call__(self, field: Field, step: float, dice: np.random.Generator) -> Tensor:
         """`step` is on the recipe's own scale."""
-        recipe, rng = self.recipe, torch.Generator().manual_seed(int(dice.integers(2**62)))
-        grids, batch = field.grids(value_at(recipe.levels, step)), round(value_at(recipe.batch, step))
+        recipe = self.recipe
+        rng = torch.Generator().manual_seed(int(dice.integers(2**62)))
+        grids = field.grids(value_at(recipe.levels, step))
+        batch = round(value_at(recipe.batch, step))
         sides = self.target is not None or step >= _SIDES_FROM * recipe.steps
         views = random_views(recipe.cameras, min(batch, self.effort.batch or batch), dice, sides=sides)
         rendered = self._render(grids, views, value_at(recipe.size, step), rng)

@@ -90,7 +90,8 @@ class Rendered:
 def render_volume(grids: Grids, rays: Rays, rng: torch.Generator) -> Rendered:
     """One jittered sample for each cell that a ray passes, within the ball that holds all that is dense."""
     side, origins, directions = grids.side, rays.origins, rays.directions
-    cell, nodes = 2 * grids.bound / (side - 1), grids.occupied.view(side, side, side).nonzero()
+    cell = 2 * grids.bound / (side - 1)
+    nodes = grids.occupied.view(side, side, side).nonzero()
     radius = min(float((nodes * cell - grids.bound).norm(dim=1).max()) + cell if len(nodes) else cell, grids.bound)
     speed = directions.norm(dim=1)
     middle = -(origins * directions).sum(1) / speed**2

@@ -66,7 +66,8 @@ class NetworkBackend(Backend):
     schedule: Schedule = "fast"
 
     def register_with_result(self, model: HasMesh, frame: Frame, mask: ArrayLike) -> tuple[Estimate, PoseResult | None]:
-        prepared, scene = model.prepared, _scene(model, frame)
+        prepared = model.prepared
+        scene = _scene(model, frame)
         try:
             evidence = gather_evidence(frame, mask, prepared.diameter)
         except UnusableMask as error:

@@ -19,7 +19,8 @@ _GREY = 128.0
 
 def _shifted(image: Array) -> list[Array]:
     """Each pixel's 5×5 neighbours; NaN beyond the border."""
-    padded, (height, width) = np.pad(image, 2, constant_values=np.nan), image.shape
+    padded = np.pad(image, 2, constant_values=np.nan)
+    height, width = image.shape
     return [padded[2 + dv : 2 + dv + height, 2 + du : 2 + du + width] for du, dv in _WINDOW]
 
 
@@ -52,7 +53,9 @@ class Scene:
 
     def pair(self, pose: Array, crop_ratio: float, nearest: float) -> tuple[Array, Array]:
         """The rendered and the observed crop, each SIDE×SIDE×6. Points nearer than `nearest` count as missing."""
-        K, t, radius = self.frame.K, pose[:3, 3], self.mesh.diameter / 2
+        K = self.frame.K
+        t = pose[:3, 3]
+        radius = self.mesh.diameter / 2
         ahead = np.append(t[:2], max(t[2], 1e-3))
         reach = max(K[0, 0], K[1, 1]) * radius * crop_ratio / ahead[2]
         low = np.rint(project(ahead, K) - reach)
@@ -75,13 +78,12 @@ class Scene:
         return colours, rays(nearest.reshape(-1, 2), self.frame.K).reshape(SIDE, SIDE, 3) * depth[..., None]
 
     def _rendered(self, pose: Array, low: Array, size: Array) -> tuple[Array, Array]:
-        step, mesh = (SIDE - 1) * size / SIDE**2, self.mesh  # column j is the ray through low + (j + ½)·step
+        mesh = self.mesh
+        step = (SIDE - 1) * size / SIDE**2  # column j is the ray through low + (j + ½)·step
         K = np.vstack([np.column_stack([np.diag(1 / step), -low / step - 0.5]), (0, 0, 1)]) @ self.frame.K
-        drawn, colours, points = (
-            render(mesh, pose, K, (SIDE, SIDE)),
-            np.zeros((SIDE, SIDE, 3)),
-            np.zeros((SIDE, SIDE, 3)),
-        )
+        drawn = render(mesh, pose, K, (SIDE, SIDE))
+        colours = np.zeros((SIDE, SIDE, 3))
+        points = np.zeros((SIDE, SIDE, 3))
         if drawn.mask.any():
             face, weights, points[drawn.mask] = drawn.at(np.argwhere(drawn.mask)[:, ::-1])
             albedo = _GREY if mesh.colours is None and not mesh.textures else mesh.colours_at(face, weights)

@@ -21,14 +21,18 @@ _CHUNK = 42  # hypotheses in one call of the refiner
 
 class _Network:
     def __init__(self, path: Path) -> None:
-        self._path, runtime = path, optional("onnxruntime", "foundationpose")
-        options, usable = runtime.SessionOptions(), runtime.get_available_providers()
-        options.intra_op_num_threads, options.log_severity_level = thread_count(), 4
+        self._path = path
+        runtime = optional("onnxruntime", "foundationpose")
+        options = runtime.SessionOptions()
+        usable = runtime.get_available_providers()
+        options.intra_op_num_threads = thread_count()
+        options.log_severity_level = 4
         providers = [name for name in ("CUDAExecutionProvider", "CPUExecutionProvider") if name in usable]
         with loading(path, "an ONNX network"):
             self._session = runtime.InferenceSession(path, options, providers)
         inputs = sorted(self._session.get_inputs(), key=lambda entry: entry.name)  # rendered, then observed
-        self._names, shapes = [entry.name for entry in inputs], [entry.shape[1:] for entry in inputs]
+        self._names = [entry.name for entry in inputs]
+        shapes = [entry.shape[1:] for entry in inputs]
         if shapes not in ([[6, SIDE, SIDE]] * 2, [[SIDE, SIDE, 6]] * 2):
             raise InputError(
                 f"{path}: expected two inputs of N×6×160×160 or N×160×160×6, so this is not FoundationPose's"
@@ -58,7 +62,8 @@ class Networks:
         folder = model_folder(name, ["*.onnx"], "foundationpose")
         for refiner, scorer in _FILES:
             if (path := next(folder.rglob(refiner), None)) and path.with_name(scorer).exists():
-                self._refiner, self._scorer = _Network(path), _Network(path.with_name(scorer))
+                self._refiner = _Network(path)
+                self._scorer = _Network(path.with_name(scorer))
                 break
         else:
             raise InputError(f"{name}: has neither {' with '.join(_FILES[0])} nor {' with '.join(_FILES[1])}")

@@ -35,7 +35,9 @@ class Schedule:
         stride = len(self.kept) // steps
         for step in range(stride * (steps - 1) + 1, 0, -stride):
             t = torch.full((len(z),), min(step, len(self.kept) - 1), device=z.device)
-            now, after, noise = self.at(t), self.at((t - stride).clamp(min=0)), predict(z, t)
+            now = self.at(t)
+            after = self.at((t - stride).clamp(min=0))
+            noise = predict(z, t)
             variance = (1 - after) / (1 - now) * (1 - now / after)
             clean = (z - (1 - now).sqrt() * noise) / now.sqrt()
             z = (

@@ -27,7 +27,9 @@ class _Prompted(TextPrior):
     unet: Any
 
     def __init__(self, name: str, device: torch.device, *, half: bool = True) -> None:
-        self.device, self._name, self._half = device, name, half
+        self.device = device
+        self._name = name
+        self._half = half
         self._folder: Path = prior_folder(name, self.parts, self.kind)
         self._encoded: dict[str, Tensor] = {}
         with loading(name, self.kind):

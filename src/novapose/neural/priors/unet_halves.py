@@ -34,12 +34,14 @@ def first_layers(unet: Any, x: Tensor, t: Tensor, context: Tensor) -> list[Tenso
 
 
 def last_layers(unet: Any, first: list[Tensor], t: Tensor, context: Tensor) -> Tensor:
-    time, skips = _time(unet, t), list(first)
+    time = _time(unet, t)
+    skips = list(first)
     for layer in list(_encoder(unet, time, context))[len(first) :]:
         skips.append(layer(skips[-1]))
     x = unet.mid_block(skips[-1], time, encoder_hidden_states=context)
     for block in unet.up_blocks:
-        own, skips = tuple(skips[-len(block.resnets) :]), skips[: -len(block.resnets)]
+        own = tuple(skips[-len(block.resnets) :])
+        skips = skips[: -len(block.resnets)]
         attention = {"encoder_hidden_states": context} if hasattr(block, "attentions") else {}
         x = block(hidden_states=x, res_hidden_states_tuple=own, temb=time, **attention)
     return unet.conv_out(unet.conv_act(unet.conv_norm_out(x)))

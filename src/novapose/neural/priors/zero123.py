@@ -35,7 +35,9 @@ def _projection(folder: Path) -> tuple[Tensor, Tensor]:
 class Zero123(ViewPrior):
     def __init__(self, name: str, device: torch.device, *, stable: bool = False, half: bool = True) -> None:
         """`name` is a hub model or a folder. Its files do not tell whether it is `stable`."""
-        self.device, self.stable, folder = device, stable, prior_folder(name, _PARTS, "Zero123")
+        self.device = device
+        self.stable = stable
+        folder = prior_folder(name, _PARTS, "Zero123")
         with loading(name, "Zero123"):
             self.weight, self.bias = (tensor.to(device) for tensor in _projection(folder))
             self.unet = load_part(diffusers.UNet2DConditionModel, folder / "unet", device, half)
@@ -56,7 +58,8 @@ class Zero123(ViewPrior):
 
     @torch.no_grad()
     def embed(self, images: Tensor) -> Condition:
-        images, side = resized(images.to(self.device), self.side), self.clip.config.image_size
+        images = resized(images.to(self.device), self.side)
+        side = self.clip.config.image_size
         shown = functional.interpolate(images, (side, side), mode="bicubic", align_corners=True) / 2 + 0.5
         mean, deviation = (shown.new_tensor(values).view(3, 1, 1) for values in (_CLIP_MEAN, _CLIP_DEVIATION))
         tokens = self.clip(((shown - mean) / deviation).to(self.clip.dtype)).image_embeds[:, None]

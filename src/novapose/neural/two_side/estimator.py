@@ -160,7 +160,8 @@ class TwoSide:
     def _by_loss(
         self, query: Cutout, anchors: Anchors, steps: Sequence[int], start: float, method: str
     ) -> RelativeRotation:
-        seed, reuse = self._options.seed, self._options.wants("reuse")
+        seed = self._options.seed
+        reuse = self._options.wants("reuse")
         query = self._synthesiser.upright(query) if self._options.in_plane else query
         scores = Scores(self._losses(anchors, query, steps, seed), reuse=reuse)
         best = searched(scores, start, self._lowest)
@@ -180,7 +181,8 @@ class TwoSide:
         options, method = self._options, self._options.method
         with enough_memory():
             if method == "id-pose":
-                start, count = self._synthesiser.elevation(query.rgba(), 1)[0], options.noises or 16
+                start = self._synthesiser.elevation(query.rgba(), 1)[0]
+                count = options.noises or 16
                 return self._by_loss(
                     query, self._alone, [200 + 10 * j // count for j in range(count)], np.degrees(start), method
                 )

@@ -25,7 +25,8 @@ class Encoded(NamedTuple):
     @classmethod
     @torch.no_grad()
     def of(cls, prior: ViewPrior, images: Array, seed: int) -> "Encoded":
-        rng, parts = torch.Generator().manual_seed(seed), tensor_of(images).split(8)
+        rng = torch.Generator().manual_seed(seed)
+        parts = tensor_of(images).split(8)
         return cls(
             torch.cat([prior.encode(part, rng) for part in parts]), joined([prior.embed(part) for part in parts])
         )
@@ -48,8 +49,11 @@ class Loss:
     def __init__(
         self, prior: ViewPrior, anchors: Anchors, query: Encoded, steps: Sequence[int], seed: int, batch: int
     ) -> None:
-        device, count = prior.device, len(anchors.orbits)
-        self._prior, self._batch, self._steps = prior, batch, torch.tensor(steps, device=device)
+        device = prior.device
+        count = len(anchors.orbits)
+        self._prior = prior
+        self._batch = batch
+        self._steps = torch.tensor(steps, device=device)
         self._latents = torch.cat([anchors.encoded.latents, query.latents]).to(device)
         self._embedded = joined([anchors.encoded.embedded, query.embedded]).to(device)
         self._orbits = torch.tensor(
@@ -65,7 +69,9 @@ class Loss:
 
     def _inputs(self, terms: Tensor, query: Tensor) -> tuple[Tensor, Tensor, Condition]:
         view, draw, told = terms.unbind(1)
-        last, orbits, told = len(self._orbits), self._orbits[view], told.bool()
+        last = len(self._orbits)
+        orbits = self._orbits[view]
+        told = told.bool()
         vectors = torch.where(told[:, None], self._prior.vectors(query, orbits), self._prior.vectors(orbits, query))
         z = self._prior.schedule.noised(
             self._latents[torch.where(told, view, last)], self._noises[draw], self._steps[draw]
@@ -82,7 +88,8 @@ class Loss:
     @torch.no_grad()
     def at(self, candidate: Candidate, cell: int | None = None) -> float:
         """The first candidate of a `cell` runs the whole network. Later ones reuse its first layers."""
-        query, total = self._orbits.new_tensor([*np.radians(candidate), 0]), 0.0
+        query = self._orbits.new_tensor([*np.radians(candidate), 0])
+        total = 0.0
         for number, terms in enumerate(self.terms.split(self._batch)):
             inputs = self._inputs(terms, query)
             if cell is None:
@@ -111,7 +118,8 @@ class Scores:
     """Remembered losses of candidates, worked out on all the devices at once."""
 
     def __init__(self, losses: Sequence[Loss], *, reuse: bool) -> None:
-        self._losses, self._reuse = losses, reuse
+        self._losses = losses
+        self._reuse = reuse
         self.known: dict[Candidate, float] = {}
 
     def best(self, candidates: Sequence[Candidate]) -> Candidate:

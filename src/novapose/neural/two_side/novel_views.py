@@ -52,10 +52,8 @@ class ViewSynthesiser:
     def views(self, rgba: Array, elevation: float, orbits: Array, rng: torch.Generator) -> Array:
         """RGBA images from N×2 elevations and azimuths, of a photo at azimuth 0."""
         targets = torch.tensor(np.column_stack([orbits, np.zeros(len(orbits))]), dtype=torch.float32)
-        vectors, embedded = (
-            self.prior.vectors(torch.tensor([elevation, 0, 0.0]).float(), targets),
-            self.prior.embed(tensor_of(rgba[None])),
-        )
+        vectors = self.prior.vectors(torch.tensor([elevation, 0, 0.0]).float(), targets)
+        embedded = self.prior.embed(tensor_of(rgba[None]))
         images = torch.cat(
             [
                 self.prior.synthesise(embedded, part, self.options.steps, rng).cpu()
@@ -67,7 +65,8 @@ class ViewSynthesiser:
 
     def elevation(self, rgba: Array, sets: int) -> tuple[float, float]:
         """The one under which the matches among the photo and four nearby views agree best, and their misfit."""
-        rng, pairs = torch.Generator().manual_seed(self.options.seed), []
+        rng = torch.Generator().manual_seed(self.options.seed)
+        pairs = []
         for _ in range(sets):
             images = [rgba, *self.views(rgba, 0.0, _NEARBY, rng)]
             found = [(i, j, *self.match(images[i], images[j])) for i, j in itertools.combinations(range(5), 2)]
@@ -91,7 +90,8 @@ class ViewSynthesiser:
 def _misfit(T_b_a: Array, a: Array, b: Array) -> float:
     """Generated views drift in place and size, so the part of the gaps that a shift or a zoom explains is forgiven."""
     gaps, along = epipolar_gaps(T_b_a, a, b) / _PIXEL, b @ unit(np.array([-T_b_a[1, 3], T_b_a[0, 3]]))
-    terms, left = np.column_stack([np.ones(len(a)), along]), gaps - np.median(gaps)
+    terms = np.column_stack([np.ones(len(a)), along])
+    left = gaps - np.median(gaps)
     for _ in range(3):
         weights = 1 / (1 + left**2 / 4)
         left = gaps - terms @ np.linalg.lstsq(terms * weights[:, None], gaps * weights, rcond=None)[0]

@@ -63,7 +63,7 @@ def check_depth_step(sizing: Sizing, scale: float, units: tuple[str, ...] = USUA
                 other = nearest_unit(scale)
                 otherwise = (
                     f"--mesh-units {other}"
-                    if other != name and np.isclose(METRES_PER_UNIT[other], scale, 0.1)
+                    if other != name and np.isclose(METRES_PER_UNIT[other], scale, CAUSES.exact_unit)
                     else "--fit scale"
                 )
                 raise Misfit(
@@ -145,7 +145,8 @@ def mask_astray(sizing: Sizing, units: tuple[str, ...] = USUAL_UNITS) -> str:
     for scale in (METRES_PER_UNIT[name] for name in units):
         if not is_findable(sizing.model.diameter * scale) or sizing.fit_probability(scale) >= CAUSES.no_fit:
             continue
-        model, frame = sizing.model.scaled(scale), sizing.frame
+        model = sizing.model.scaled(scale)
+        frame = sizing.frame
         if (found := likeliest(model, frame)) is not None:
             x, y = project(model.centre_at(found.T_cam_obj)[None], frame.K, frame.distortion)[0]
             return f"the mesh does not fit in the mask, but it does fit at pixel ({x:.0f}, {y:.0f}); check the mask"

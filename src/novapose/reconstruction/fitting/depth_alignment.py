@@ -57,7 +57,12 @@ def _colour_edges(rgb: Array) -> Array:
     x, y = gradients(log_colour(rgb), scale=1 / 4)
     energy = (x * x + y * y).sum(axis=2)
     doubled = np.dstack([(x * x - y * y).sum(axis=2), 2 * (x * y).sum(axis=2)])
-    return doubled / (energy + cv2.blur(energy, (11, 11)) + np.float32(DEPTH_ALIGNMENT.faint))[..., None]
+    return (
+        doubled
+        / (energy + cv2.blur(energy, (DEPTH_ALIGNMENT.contrast_side,) * 2) + np.float32(DEPTH_ALIGNMENT.faint))[
+            ..., None
+        ]
+    )
 
 
 def _depth_edges(depth: Array) -> Array:

@@ -81,6 +81,7 @@ class Causes(NamedTuple):
     near_outliers: Share = 0.02  # of a frame's depths, which do not count for that
     calibration: tuple[Factor, Factor] = (1.06, 1.45)  # by which a wrong focal length or a depth network changes a size
     near_unit: LogRatio = 0.2  # a size this near that of another unit is blamed on the units
+    exact_unit: Share = 0.1  # and one this near is worth suggesting as the units
     least_glimpse: Share = 1 / 8  # of its size, which a partly hidden object may show
     no_fit: Probability = 0.1
     true_outline: Probability = 0.97  # from colour alone; only a mesh of the right shape reaches it
@@ -97,6 +98,7 @@ class DepthAlignment(NamedTuple):
     slack: PixelCount = 2  # of those that count as none
     zoom_slack: LogRatio = 0.05
     step: tuple[LogRatio, LogRatio] = (0.01, 0.04)  # in depth: from no edge to a clear one
+    contrast_side: PixelCount = 11  # of the window whose contrast an edge is measured against
     faint: Factor = 0.001  # the squared change of log colour that is noise
     clear: Share = 0.11  # the least correlation of edges that shows where they belong
 

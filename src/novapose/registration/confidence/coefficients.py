@@ -22,7 +22,8 @@ class Trees(NamedTuple):
 
     def log_odds(self, values: Array) -> float:
         trees, leaves = self.leaves.shape
-        above, starts = (values[self.inputs] > self.thresholds).ravel(), np.arange(trees) * leaves
+        above = (values[self.inputs] > self.thresholds).ravel()
+        starts = np.arange(trees) * leaves
         nodes = np.ones(trees, np.intp)
         for _ in range(leaves.bit_length() - 1):
             nodes = 2 * nodes + above[starts + nodes]
