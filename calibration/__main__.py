@@ -29,7 +29,7 @@ def main() -> None:
         samples = gather([scenes for scenes in sets if not scenes.held_out], options.work, options.trials)
         write_text(FILE, as_json(fit(samples)))
         coefficients.cache_clear()
-        print(f"Coefficients to {len(samples.kind)} samples, and wrote {FILE}.")
+        print(f"Fitted to {len(samples.kind)} samples, and wrote {FILE}.")
     samples = gather([scenes for scenes in sets if scenes.held_out], options.work, options.trials, _CHECK_SEED)
     print("\nSimulated objects that were not fitted on\n")
     print_table(list(report.by_probability(coefficients(), samples)))

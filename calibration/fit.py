@@ -17,7 +17,16 @@ from novapose.registration.confidence.result import pose_inputs, right_pose
 
 # Each tree may only rise or only fall with these, which keeps it from learning the simulator's quirks.
 _BETTER = {
-    *("depth_fit", "outline_fit", "colour_fit", "texture_fit", "upright", "seen_fit", "colour_edge", "depth_edge"),
+    *(
+        "depth_fit",
+        "outline_fit",
+        "colour_fit",
+        "texture_fit",
+        "upright",
+        "known_surface_fit",
+        "colour_edge",
+        "depth_edge",
+    ),
     *("outline_seen", "near", "far", "depth_share", "followed"),
 }
 _WORSE = {
@@ -26,7 +35,7 @@ _WORSE = {
 }
 # Whether the pose is the right one is learned from these alone. With more, the trees learn to know the objects.
 _OF_POSE = (
-    *("near", "far", "spread", "depth_fit", "seen_fit", "outline_fit", "outline_gap", "hidden", "depth_share"),
+    *("near", "far", "spread", "depth_fit", "known_surface_fit", "outline_fit", "outline_gap", "hidden", "depth_share"),
     *("guessed", "incomplete", "turned", "followed", "own_mask"),
 )
 _DEPTH, _TREES = 4, 160

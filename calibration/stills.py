@@ -127,7 +127,7 @@ class Subject:
                 continue
             aside = attempt.model.set_aside
             apt = (
-                (spoil not in _LOOSE or attempt.evidence.tightened)
+                (spoil not in _LOOSE or attempt.evidence.resegmented)
                 and (kind != "display" or Cue.COLOUR in aside)
                 and (spoil is not spoiling.bgr or bool(aside) or not model.coloured)
                 and (spoil is spoiling.clear_object) == (Cue.DEPTH in aside)

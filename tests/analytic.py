@@ -17,7 +17,7 @@ ROWS, COLUMNS = np.indices((CROP, CROP)).astype(F)
 
 def images_with(**given):
     """By default everything is in the mask, with no depth, colour or plane."""
-    blank = {"depth": 0 * ROWS, "outside": 0 * ROWS - 5, "colour": np.zeros((CROP, CROP, 4)), "plane": np.zeros(4)}
+    blank = {"depth": 0 * ROWS, "mask_sdf": 0 * ROWS - 5, "colour": np.zeros((CROP, CROP, 4)), "plane": np.zeros(4)}
     blank |= {"floor": np.zeros(4), "focal": FOCAL, "area": 1000, "depth_error": 0.01, "outline_error": 1}
     blank |= {"occluder_gap": 0.03, "guess_error": 0.04}
     return Images(**{name: F(value) for name, value in (blank | given).items()})

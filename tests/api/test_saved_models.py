@@ -40,3 +40,9 @@ def test_other_files_are_not_taken_for_models(duck, tmp_path):
         (tmp_path / "model.glb").write_bytes(glb_bytes(duck, extras))
         with pytest.raises(nv.InputError, match=cause):
             nv.Model.load(tmp_path / "model.glb")
+
+
+def test_a_model_cannot_be_changed(duck_model):
+    for name in ("mesh", "prepared"):
+        with pytest.raises(AttributeError):
+            setattr(duck_model, name, None)

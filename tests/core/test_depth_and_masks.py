@@ -68,8 +68,8 @@ def test_another_aspect_ratio_is_refused(shape):
 def test_label_images_as_people_save_them(tmp_path):
     labels = np.where(BAR, 2, DISC).astype(np.uint8)
     colours = np.uint8([[0, 0, 0], [0, 0, 200], [200, 0, 0]])
-    histograms, clear = Image.fromarray(labels).convert("P"), Image.fromarray(colours[labels])
-    histograms.putpalette(colours.ravel().tolist())
+    palette, clear = Image.fromarray(labels).convert("P"), Image.fromarray(colours[labels])
+    palette.putpalette(colours.ravel().tolist())
     clear.putalpha(Image.fromarray((labels > 0) * np.uint8(255)))
     soft = cv2.GaussianBlur(labels * np.uint8(120), (3, 3), 0)
     for image, names in (
@@ -77,7 +77,7 @@ def test_label_images_as_people_save_them(tmp_path):
         (Image.fromarray(labels * np.uint16(1000)), [1000, 2000]),
         (Image.fromarray(labels).convert("RGB"), [1, 2]),
         (Image.fromarray(soft), [120, 240]),
-        (histograms, [1, 2]),
+        (palette, [1, 2]),
         (Image.fromarray(colours[labels]), ["0000c8", "c80000"]),
         (clear, ["0000c8", "c80000"]),
     ):

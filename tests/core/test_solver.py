@@ -13,8 +13,8 @@ from tests.scenes import vectors
 
 @numba.njit
 def solved(solver, count, first, last):
-    accumulate(solver.rows, count, solver.normal)
-    solve(solver.normal, solver.factor, first, last)
+    accumulate(solver.rows, count, solver.normal_equations)
+    solve(solver.normal_equations, solver.factor, first, last)
     return solver.factor[:, 6]
 
 

@@ -38,14 +38,14 @@ def test_intrinsics_as_people_save_them(tmp_path, name, text):
 
 def test_masks_as_people_save_them(tmp_path):
     grey = Image.fromarray(MASK * np.uint8(255))
-    histograms, cut_out = Image.fromarray(MASK.astype(np.uint8)).convert("P"), Image.new("RGB", grey.size, "white")
-    histograms.putpalette([0, 0, 0, 0, 0, 128])
+    palette, cut_out = Image.fromarray(MASK.astype(np.uint8)).convert("P"), Image.new("RGB", grey.size, "white")
+    palette.putpalette([0, 0, 0, 0, 0, 128])
     cut_out.putalpha(grey)
     blue = Image.fromarray(MASK[..., None] * np.uint8([0, 0, 9]))
     for name, image in {
         "a.png": Image.fromarray(MASK.astype(np.uint8)),
         "b.jpg": grey,
-        "c.png": histograms,
+        "c.png": palette,
         "d.png": cut_out,
         "e.TIF": blue,
     }.items():

@@ -13,7 +13,7 @@ from novapose.evaluation.simulation.shapes import ball, box, cylinder, patterned
 from novapose.evaluation.simulation.spoil import without_depth_on
 from novapose.reconstruction import keyframe_selection
 from novapose.reconstruction.thresholds import LEARNING
-from novapose.registration.competitors import vouched_for
+from novapose.registration.competitors import result_of_given_pose
 from novapose.registration.register import register_with_result
 from tests.scenes import add, floating, view
 
@@ -136,7 +136,7 @@ def test_learning_keeps_the_frame_and_repeats_itself(duck, video):
 def test_a_wrong_pose_teaches_nothing_and_memory_is_bounded(duck, monkeypatch):
     learner = nv.Learner(nv.Model.from_view(*view(duck, -60)[:2]))
     result = register_with_result(learner, *view(duck, -25)[:2])[1]
-    wrong = vouched_for(learner.prepared, result.evidence, result.T_cam_obj @ transform(rotation((0, 0, 1.5))))
+    wrong = result_of_given_pose(learner.prepared, result.evidence, result.T_cam_obj @ transform(rotation((0, 0, 1.5))))
     assert not learner.offer(wrong) and learner.offer(result)
     monkeypatch.setattr(keyframe_selection, "LEARNING", LEARNING._replace(most_views=2))
     assert not learner.offer(register_with_result(learner, *view(duck, -90)[:2])[1])

@@ -65,7 +65,7 @@ def test_another_texture_is_not_explained():
 
 
 def test_pixels_outside_the_mask_have_no_say():
-    samples, images = lit_dome(0, outside=COLUMNS - 70.5)
+    samples, images = lit_dome(0, mask_sdf=COLUMNS - 70.5)
     images.colour[:, 72:] = 9
     predict(samples, images, new_solver(600))
     assert ((samples[WEIGHT] > 0) == (samples[U] <= 70)).all() and misfit(samples) < 0.01

@@ -85,7 +85,7 @@ def test_outline(rng):
     v = rng.uniform(15, 95, COUNT)
     u = 50 - 0.5 * (v - 60) / (0.8 + 0.004 * (v - 60))  # where the saddle is 0
     samples = samples_at(POSE, u, v, rng.uniform(4.6, 5.2, COUNT), np.tile((0.8, 0.5, 0), (COUNT, 1)))
-    check_sampled(outline_rows, samples, images_with(outside=saddle(COLUMNS, ROWS)), COUNT, WIDTH)
+    check_sampled(outline_rows, samples, images_with(mask_sdf=saddle(COLUMNS, ROWS)), COUNT, WIDTH)
 
 
 def test_colour(rng):

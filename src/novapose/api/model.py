@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from trimesh import Trimesh
 
 
+@dataclass(frozen=True, eq=False)
 class Model(ModelData):
     """Make one with `from_mesh`, `from_view`, `from_views`, `from_photo` or `load`. `ModelData` has its attributes."""
 

@@ -13,7 +13,7 @@ from novapose.neural.distillation.effort import Effort
 
 class GeneratorOptions(Effort, frozen=True, kw_only=True):
     prompt: Annotated[str | None, Meta(description="What the object is, for a generator that reads text.")] = None
-    seed: Annotated[int, Meta(ge=0, le=2**31 - 1, description="Of all random choices.")] = 0
+    seed: Annotated[int, Meta(ge=0, description="Of all random choices.", extra={"max": 2**31 - 1})] = 0
 
 
 class ModelOptions(GeneratorOptions, frozen=True, kw_only=True):

@@ -18,7 +18,7 @@ class Solver(NamedTuple):
     """Scratch space of one thread."""
 
     rows: Array  # 7×N float32: six derivatives and the residual, each times the root of its weight
-    normal: Array  # 6×7: the upper triangle of JᵀJ, then Jᵀr
+    normal_equations: Array  # 6×7: the upper triangle of JᵀJ, then Jᵀr
     factor: Array  # 6×7: after `solve`, the last column is the solution
 
 
@@ -63,18 +63,18 @@ def robust_weight(square: float, width: float) -> float:
 
 
 @helper
-def put_row(rows: Array, index: int, p: Vector, g: Vector, wanted: float, root_weight: float) -> None:
-    """Ask that the object's point p move by `wanted` along g: g·(ω×p + v) = wanted."""
-    gx, gy, gz = g[0] * root_weight, g[1] * root_weight, g[2] * root_weight
+def put_row(rows: Array, index: int, p: Vector, g: Vector, residual: float, sqrt_weight: float) -> None:
+    """Ask that the object's point p move by `residual` along g: g·(ω×p + v) = residual."""
+    gx, gy, gz = g[0] * sqrt_weight, g[1] * sqrt_weight, g[2] * sqrt_weight
     rows[0, index] = p[1] * gz - p[2] * gy
     rows[1, index] = p[2] * gx - p[0] * gz
     rows[2, index] = p[0] * gy - p[1] * gx
     rows[3, index], rows[4, index], rows[5, index] = gx, gy, gz
-    rows[6, index] = wanted * root_weight
+    rows[6, index] = residual * sqrt_weight
 
 
 @helper
-def accumulate(rows: Array, count: int, normal: Array) -> None:
+def accumulate(rows: Array, count: int, normal_equations: Array) -> None:
     """Sum the normal equations. Each loop keeps its sums in vector registers, of which there are 16."""
     aa = ab = ac = ad = ae = af = ar = bb = bc = bd = be = bf = br = F(0)
     for i in range(count):
@@ -87,7 +87,7 @@ def accumulate(rows: Array, count: int, normal: Array) -> None:
         cc, cd, ce, cf, cr = cc + c * c, cd + c * d, ce + c * e, cf + c * f, cr + c * r
         dd, de, df, dr = dd + d * d, de + d * e, df + d * f, dr + d * r
         ee, ef, er, ff, fr = ee + e * e, ef + e * f, er + e * r, ff + f * f, fr + f * r
-    n = normal
+    n = normal_equations
     n[0, 0], n[0, 1], n[0, 2], n[0, 3], n[0, 4], n[0, 5], n[0, 6] = aa, ab, ac, ad, ae, af, ar
     n[1, 1], n[1, 2], n[1, 3], n[1, 4], n[1, 5], n[1, 6] = bb, bc, bd, be, bf, br
     n[2, 2], n[2, 3], n[2, 4], n[2, 5], n[2, 6] = cc, cd, ce, cf, cr
@@ -96,11 +96,11 @@ def accumulate(rows: Array, count: int, normal: Array) -> None:
 
 
 @helper
-def solve(normal: Array, factor: Array, damp_first: float, damp_last: float) -> None:
+def solve(normal_equations: Array, factor: Array, damp_first: float, damp_last: float) -> None:
     """Solve (JᵀJ + damping)·x = Jᵀr by elimination. The first and the last three unknowns have their own damping."""
     for i in range(6):
         for j in range(7):
-            factor[i, j] = normal[i, j]
+            factor[i, j] = normal_equations[i, j]
         factor[i, i] = factor[i, i] * 1.00001 + (damp_first if i < 3 else damp_last)  # above float32's rounding
     for k in range(6):
         inverse = factor[k, k] = 1 / factor[k, k]
@@ -118,8 +118,8 @@ def solve(normal: Array, factor: Array, damp_first: float, damp_last: float) -> 
 @helper
 def take_step(solver: Solver, count: int, pose: Array) -> float:
     """Move the pose by one Gauss-Newton step on the first `count` rows. Returns about how far its points moved."""
-    accumulate(solver.rows, count, solver.normal)
-    solve(solver.normal, solver.factor, STEP_PRIOR.rotation**-2, STEP_PRIOR.translation**-2)
+    accumulate(solver.rows, count, solver.normal_equations)
+    solve(solver.normal_equations, solver.factor, STEP_PRIOR.rotation**-2, STEP_PRIOR.translation**-2)
     step = solver.factor
     # Cayley's formula with h = ω/2: R' = R·(I + 2/(1 + |h|²)·([h] + [h]²)), applied to each row of R.
     x, y, z = step[0, 6] / 2, step[1, 6] / 2, step[2, 6] / 2

@@ -10,7 +10,7 @@ from novapose.core.arrays import Array
 from novapose.core.frame import Frame
 from novapose.core.masks import resized_mask
 from novapose.core.render import depth_in
-from novapose.detection.proposals import mesh_histograms, regions_by_colour, regions_off_planes, thinned
+from novapose.detection.proposals import downsampled, mesh_histograms, regions_by_colour, regions_off_planes
 from novapose.detection.thresholds import FINDING
 from novapose.detection.verify import fit_in_region, is_among
 from novapose.model.cues import absent_from
@@ -40,7 +40,7 @@ def found_mask(model: ModelData, frame: Frame) -> Array | None:
     best = likeliest(model.prepared, frame)
     if best is None:
         return None
-    mask = best.evidence.crop.pasted(best.evidence.mask)  # perhaps of a thinned copy
+    mask = best.evidence.crop.pasted(best.evidence.mask)  # perhaps of a downsampled copy
     return resized_mask(mask.view(np.uint8), frame.shape) > 0
 
 
@@ -61,8 +61,8 @@ def likeliest(model: PreparedModel, frame: Frame) -> PoseResult | None:
 
 
 def candidates(model: PreparedModel, frame: Frame) -> Iterator[PoseResult]:
-    """For each proposal, the best pose in the thinned frame, and then that pose refined in the whole frame."""
-    small = thinned(frame)()
+    """For each proposal, the best pose in the downsampled frame, and then that pose refined in the whole frame."""
+    small = downsampled(frame)()
     for region in proposals(model, small):
         if (rough := fit_in_region(model, small, region)) is not None:
             yield rough
@@ -71,7 +71,7 @@ def candidates(model: PreparedModel, frame: Frame) -> Iterator[PoseResult]:
 
 
 def proposals(model: PreparedModel, small: Frame) -> Iterator[Array]:
-    """Every source of proposals, the cheapest first. The search ends at the first fit that is certain."""
+    """The sources of proposals for `find`, the cheapest first. The search ends at the first fit that is certain."""
     if model.coloured:
         yield from islice(regions_by_colour(model, small, mesh_histograms(model)), FINDING.colour_regions)
     if small.depth is not None:
@@ -85,7 +85,7 @@ def find_by_colours(
 
     `least_depth` is a share of its pixels.
     """
-    small = thinned(frame)()
+    small = downsampled(frame)()
     for region in islice(regions_by_colour(model, small, histograms, others), FINDING.tracked_regions):
         rough = fit_in_region(model, small, region, least_depth)
         if rough is not None and rough.fit_probability > FINDING.worth_refining:

@@ -1,6 +1,6 @@
 """Proposals: regions of a frame that may show a model.
 
-A source of proposals is a generator of boolean masks of the `thinned` frame, the likeliest first. `find.proposals`
+A source of proposals is a generator of boolean masks of the `downsampled` frame, the likeliest first. `find.proposals`
 lists the sources that `find` tries, and `verify` registers the model in each region.
 """
 
@@ -28,7 +28,7 @@ from novapose.segmentation.silhouette import Silhouette
 _EXPOSURES = 9
 
 
-def thinned(frame: Frame) -> Callable[[], Frame]:
+def downsampled(frame: Frame) -> Callable[[], Frame]:
     """A small copy, which outlives a caller's reuse of the frame's buffers. It becomes a frame on request."""
     step = max(1, min(max(frame.shape) // PROPOSALS.work_side, min(frame.shape)))
     (fx, _, cx), (_, fy, cy) = frame.K[:2] / step

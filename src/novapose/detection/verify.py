@@ -16,9 +16,9 @@ from novapose.segmentation.evidence import UnusableMask, gather_evidence
 
 
 def fit_in_region(model: PreparedModel, small: Frame, region: Array, least_depth: float = 0.0) -> PoseResult | None:
-    """The best pose in a region of a thinned frame. `least_depth` is a share of the region's pixels."""
+    """The best pose in a region of a downsampled frame. `least_depth` is a share of the region's pixels."""
     try:
-        evidence = replace(gather_evidence(small, region, model.diameter), tightened=True)
+        evidence = replace(gather_evidence(small, region, model.diameter), resegmented=True)
     except UnusableMask:
         return None
     return best_of_all(model, evidence, Origin.SEARCHED) if evidence.depth_share >= least_depth else None

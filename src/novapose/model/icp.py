@@ -65,7 +65,7 @@ def _gather(grid: SurfelGrid, toward: Vector, sided: float, matches: Array, cell
 
 
 @helper
-def point_rows(matches: Array, width: float, root_weight: float, rows: Array) -> float:
+def point_rows(matches: Array, width: float, sqrt_weight: float, rows: Array) -> float:
     """Point-to-plane rows; returns the sum of their robust weights."""
     total = F(0)
     for i in range(matches.shape[1]):
@@ -74,7 +74,7 @@ def point_rows(matches: Array, width: float, root_weight: float, rows: Array) ->
         gap = dot(offset, normal)
         square = F(1 - ICP.tangential) * gap * gap + F(ICP.tangential) * dot(offset, offset)
         weight = robust_weight(square, width) * matches[9, i]
-        put_row(rows, i, point, normal, gap, weight * root_weight)
+        put_row(rows, i, point, normal, gap, weight * sqrt_weight)
         total += weight
     return total
 

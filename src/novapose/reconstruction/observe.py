@@ -89,7 +89,7 @@ def observe_photo(evidence: Evidence) -> Observation:
     """From colour alone: the silhouette inflated, at the distance where the crop is 1 m across."""
     crop, mask = evidence.crop, evidence.mask
     distance = crop.focal / CROP
-    pixels = cv2.GaussianBlur(ball_heights(evidence.outside)[0], (5, 5), 0) + F(0.5)
+    pixels = cv2.GaussianBlur(ball_heights(evidence.mask_sdf)[0], (5, 5), 0) + F(0.5)
     relief = np.minimum(pixels / CROP, F(INFLATION.most_relief * distance))
     cut_off = (crop.depth == OUTSIDE) & ~mask
     trust = np.full((CROP, CROP), INFLATION.trust)
@@ -126,7 +126,7 @@ def _without_background(evidence: Evidence, measured: Array, scene: _Scene) -> t
     reach = min(OBSERVING.edge_reach * max(crop.zoom, 1), OBSERVING.most_edge_reach)
     step = depth - nearest_depth(depth, measured, round(reach) + 1)
     most_step = OBSERVING.jump * scene.width + OBSERVING.steepest * reach * depth / crop.focal
-    behind = measured & (evidence.outside > -reach) & (step > most_step)
+    behind = measured & (evidence.mask_sdf > -reach) & (step > most_step)
     if plane is not None and (low := measured & (scene.heights < scene.tolerance)).any():
         # The bottom of a hollow object is as low as the table, but lies within the footprint of the rest of it.
         along_plane = looking_along(plane[:3])[:2].T
@@ -137,7 +137,7 @@ def _without_background(evidence: Evidence, measured: Array, scene: _Scene) -> t
     behind = measured & (cv2.dilate(behind.view(np.uint8), None) > 0)  # their neighbours mix both depths
     if behind.sum() >= OBSERVING.most_background * measured.sum():
         return evidence.mask, measured
-    too_wide = behind & (evidence.outside > -max(crop.zoom, 1))  # a mask is often a pixel too wide
+    too_wide = behind & (evidence.mask_sdf > -max(crop.zoom, 1))  # a mask is often a pixel too wide
     return evidence.mask & ~too_wide, measured & ~behind
 
 
@@ -170,7 +170,7 @@ def _rim_drop(mask: Array, measured: Array) -> Array:
 
 def _flat_relief(evidence: Evidence, plane: Array, heights: Array, pixel: float) -> Array:
     """How far before the plane an object lies that hardly shows in depth: a rod or a ball, flattened to the heights."""
-    balls = ball_heights(evidence.outside)[0] * F(pixel)
+    balls = ball_heights(evidence.mask_sdf)[0] * F(pixel)
     radii = cv2.GaussianBlur(cv2.dilate(balls, square(3)), (7, 7), 0)
     ahead = radii / F(max(-plane[2], OBSERVING.grazing)) + balls
     if len(heights) == 0:

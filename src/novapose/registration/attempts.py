@@ -1,4 +1,4 @@
-"""Fitting a model with every cue trusted, and again without each cue that disagrees with that fit."""
+"""Fitting a model with every input trusted, and again with a tighter mask or without a cue that disagrees."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -21,7 +21,7 @@ from novapose.segmentation.silhouette import Silhouette
 from novapose.segmentation.tighten import tightened
 
 FitPose = Callable[[PreparedModel, Evidence], PoseResult]
-Doubts = Iterator[tuple[Cue, Evidence]]  # the cues to set aside in another attempt, and its evidence
+Retries = Iterator[tuple[Cue, Evidence]]  # the cues to set aside in another attempt, and its evidence
 
 
 def best_attempt(model: PreparedModel, evidence: Evidence, fit: FitPose = best_of_all) -> PoseResult:
@@ -39,18 +39,18 @@ def attempt_odds(found: PoseResult) -> float:
     aside = found.model.set_aside
     if Cue.DEPTH in aside and found["gap"] < -ATTEMPTS.sensed_in_front:
         return 0.0
-    doubts = found.evidence.tightened + bool(aside & (Cue.COLOUR | Cue.CHANNEL_ORDER)) + (Cue.DEPTH in aside)
+    doubts = found.evidence.resegmented + bool(aside & (Cue.COLOUR | Cue.CHANNEL_ORDER)) + (Cue.DEPTH in aside)
     return found.probability / max(1 - found.probability, 1e-6) * ATTEMPTS.doubt_prior**doubts
 
 
 def attempts(model: PreparedModel, evidence: Evidence, fit: FitPose = best_of_all) -> Iterator[PoseResult]:
-    """Each doubt starts from the best attempt so far, so several cues can be set aside together."""
+    """Each retry starts from the best attempt so far, so several cues can be set aside together."""
     best = fit(setting_aside(model, absent_from(evidence.crop.frame)), evidence)
     yield best
-    for doubt in (_loose_mask, _other_colours, _false_depth, _foreign_parts):
+    for retry in (_loose_mask, _other_colours, _false_depth, _foreign_parts):
         if best.fit_probability >= ATTEMPTS.settled:
             return
-        for cues, other in list(doubt(best, evidence)):
+        for cues, other in list(retry(best, evidence)):
             found = fit(setting_aside(model, cues), other)
             yield found
             best = max(best, found, key=attempt_odds)
@@ -60,12 +60,12 @@ def _mask_overflows(found: PoseResult) -> bool:
     return found["uncovered"] > ATTEMPTS.uncovered or found["oversize"] < -ATTEMPTS.undersize
 
 
-def _loose_mask(best: PoseResult, given: Evidence) -> Doubts:
+def _loose_mask(best: PoseResult, given: Evidence) -> Retries:
     if _mask_overflows(best) and (tight := tightened(given)) is not None:
         yield best.model.set_aside, tight
 
 
-def _other_colours(best: PoseResult, given: Evidence) -> Doubts:
+def _other_colours(best: PoseResult, given: Evidence) -> Retries:
     """A model that was built from the camera's own images has the right colours."""
     model = best.model
     if model.coloured and not model.guessed:
@@ -81,18 +81,18 @@ def _looks_swapped(best: PoseResult) -> bool:
     return bool(swapped.measures[0, HUE_SHIFT] < best["hue_shift"] / 2)
 
 
-def _false_depth(best: PoseResult, given: Evidence) -> Doubts:
+def _false_depth(best: PoseResult, given: Evidence) -> Retries:
     disagrees = best["depth_miss"] > ATTEMPTS.depth_miss or best["gap_spread"] > ATTEMPTS.gap_spread
     if disagrees and not best.model.guessed:
         yield best.model.set_aside | Cue.DEPTH, best.evidence.without_depth()
 
 
-def _foreign_parts(best: PoseResult, given: Evidence) -> Doubts:
+def _foreign_parts(best: PoseResult, given: Evidence) -> Retries:
     """A neighbour or a hand in the mask: mask anew, by the colours and depth of what the pose explains."""
-    if best.evidence.tightened or _mask_overflows(best):
+    if best.evidence.resegmented or _mask_overflows(best):
         model, crop = best.model, given.crop
         histograms = ColourHistograms.of(*own_and_around(model, best.evidence, best.pose))
         expected = Silhouette.of(model, crop, best.pose)
         own = segment_near(model, crop, expected, histograms, ATTEMPTS.mask_reach, ~given.mask)
         if own.area > ATTEMPTS.least_kept * np.count_nonzero(best.evidence.mask):
-            yield model.set_aside, replace(given, crop=own.crop, mask=own.mask, tightened=True)
+            yield model.set_aside, replace(given, crop=own.crop, mask=own.mask, resegmented=True)

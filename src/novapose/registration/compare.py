@@ -21,9 +21,9 @@ from novapose.registration.samples import (
     Z,
     depth_gap,
     depth_gap_square,
-    guess_error,
     is_hidden,
     nearest_pixel,
+    unseen_surface_sigma,
 )
 from novapose.registration.thresholds import COMPARISON, RESIDUALS
 from novapose.segmentation.thresholds import MASK_MEASURES
@@ -41,8 +41,8 @@ HUE_SHIFT = 8  # between the mean colours, in log units
 CONTRAST = 9  # of the expected colours against noise: the COLOUR_FIT that a perfect match would reach
 GUESSED = 10  # of the masked samples, those on guessed surface
 UPRIGHT = 11  # how nearly the model stands as it first stood
-SUNK = 12  # how clearly it reaches under the supporting plane
-SEEN_FIT = 13  # DEPTH_FIT on the surface that is not guessed
+PENETRATION = 12  # from 0 to 1, how clearly it reaches under the supporting plane
+KNOWN_SURFACE_FIT = 13  # DEPTH_FIT on the surface that is not guessed
 MEASURES = 14
 
 
@@ -53,15 +53,15 @@ def compare_surface(samples: Array, images: Images, pose: Array, area: float, sl
     pixels_per_length = images.focal / F(pose[2, 3])
     error = F(COMPARISON.error_margin) * images.depth_error + slack
     edge_error = images.outline_error + slack * pixels_per_length
-    covering = measured = fit = miss = stray = hidden = guessed = seen = seen_fit = F(0)
+    covering = measured = fit = miss = stray = hidden = guessed = seen = known_surface_fit = F(0)
     for i in range(count):
         if samples[U, i] < 0:
             hidden += F(1)
             continue
         pixel = nearest_pixel(samples, i)
-        distance, depth = images.outside[pixel], images.depth[pixel]
+        distance, depth = images.mask_sdf[pixel], images.depth[pixel]
         trust = samples[TRUST, i]
-        guess = guess_error(samples, i, images)
+        guess = unseen_surface_sigma(samples, i, images)
         if distance < 0:
             covering += F(1)
             guessed += F(1) - trust
@@ -72,7 +72,7 @@ def compare_surface(samples: Array, images: Images, pose: Array, area: float, sl
                 fit += robust_weight(square, error + F(COMPARISON.guess_forgiven) * guess) * proof
                 miss += F(1) - robust_weight(square, F(COMPARISON.miss) + error + guess)
                 seen += trust * trust
-                seen_fit += trust * trust * robust_weight(square, error)
+                known_surface_fit += trust * trust * robust_weight(square, error)
         elif is_hidden(samples, i, images):
             hidden += F(1)
         else:
@@ -82,7 +82,7 @@ def compare_surface(samples: Array, images: Images, pose: Array, area: float, sl
             )
     measures[DEPTH_FIT] = fit / max(measured, F(1))
     measures[DEPTH_MISS] = miss / max(measured, F(1))
-    measures[SEEN_FIT] = seen_fit / max(seen, F(1))
+    measures[KNOWN_SURFACE_FIT] = known_surface_fit / max(seen, F(1))
     measures[UNCOVERED] = max(1 - covering / count * area * pixels_per_length**2 / images.area, 0)
     measures[STRAY] = stray / count
     measures[HIDDEN] = hidden / count
@@ -96,9 +96,9 @@ def compare_outline(samples: Array, images: Images, pose: Array, slack: float, m
     for i in range(samples.shape[1]):
         if samples[U, i] < 0:
             continue
-        distance = bilinear(images.outside, samples[U, i], samples[V, i])[0]
+        distance = bilinear(images.mask_sdf, samples[U, i], samples[V, i])[0]
         if not (distance > 0 and is_hidden(samples, i, images)):
-            forgiven = slack + F(COMPARISON.guess_forgiven) * guess_error(samples, i, images)
+            forgiven = slack + F(COMPARISON.guess_forgiven) * unseen_surface_sigma(samples, i, images)
             error = F(COMPARISON.error_margin) * images.outline_error + forgiven * pixels_per_length
             fit += robust_weight(distance * distance, error)
             visible += F(1)
@@ -110,7 +110,7 @@ def compare_plane(vertices: Array, images: Images, pose: Array, slack: float, me
     if images.plane[3] != 0:
         height = lowest_point(vertices, images.plane, pose)[1]
         error = F(COMPARISON.miss) + slack
-        measures[SUNK] = F(1) - robust_weight(min(height, F(0)) ** 2, error)
+        measures[PENETRATION] = F(1) - robust_weight(min(height, F(0)) ** 2, error)
         measures[UPRIGHT] = tilt(images, pose)[1] * robust_weight(height * height, F(2) * error)
 
 

@@ -72,7 +72,7 @@ def against_neighbours(found: PoseResult) -> PoseResult:
     return found.against(score_margins(found.model, history, found.pose))
 
 
-def vouched_for(model: PreparedModel, evidence: Evidence, T_cam_obj: Array) -> PoseResult:
+def result_of_given_pose(model: PreparedModel, evidence: Evidence, T_cam_obj: Array) -> PoseResult:
     """A pose that comes from elsewhere, scored as it is and held against its neighbours."""
     return against_neighbours(PoseResult(model, evidence, score_pose(model, evidence, T_cam_obj), Origin.FOLLOWED))
 

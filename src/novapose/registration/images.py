@@ -12,19 +12,19 @@ from novapose.segmentation.evidence import Evidence
 
 
 class Images(NamedTuple):
-    """Images of CROP×CROP float32. Lengths are in diameters."""
+    """What kernels read of a frame: three CROP×CROP images, two planes and some scalars, in float32 and diameters."""
 
     depth: Array  # 0 where missing, negative beyond the frame
-    outside: Array  # signed distance to the mask's edge in pixels, negative within it
+    mask_sdf: Array  # signed distance to the mask's edge in pixels, negative within it
     colour: Array  # three channels of log colour, carried on smoothly past the mask's edge, and a spare one
     plane: Array  # 4 float32: the supporting plane, or zeros
     floor: Array  # the same in the model's frame, for the plane that it was first seen on
     focal: np.float32
     area: np.float32  # of the mask, in pixels
-    depth_error: np.float32
+    depth_error: np.float32  # a standard deviation
     outline_error: np.float32  # pixels
-    occluder_gap: np.float32
-    guess_error: np.float32
+    occluder_gap: np.float32  # how much nearer than the model something must be to hide it
+    guess_error: np.float32  # the standard deviation of surface that no camera saw
 
 
 def supporting_plane(model: PreparedModel, evidence: Evidence) -> Array | None:
@@ -41,10 +41,10 @@ def images_of(model: PreparedModel, evidence: Evidence) -> tuple[Images, Images]
         plane[:] = support / (1, 1, 1, model.diameter)
         if model.floor is not None and evidence.given:
             floor[:] = model.floor
-    thin_error = max(-RESIDUALS.thin_outline_error * evidence.outside.min(), RESIDUALS.least_outline_error)
+    thin_error = max(-RESIDUALS.thin_outline_error * evidence.mask_sdf.min(), RESIDUALS.least_outline_error)
     sharp = Images(
         depth=evidence.crop.depth / F(model.diameter),
-        outside=evidence.outside,
+        mask_sdf=evidence.mask_sdf,
         colour=evidence.colours[0],
         plane=plane,
         floor=floor,

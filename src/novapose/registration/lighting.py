@@ -19,7 +19,7 @@ from novapose.registration.thresholds import LIGHTING, RESIDUALS
 def _read_colours(samples: Array, images: Images) -> None:
     for i in range(samples.shape[1]):
         samples[WEIGHT, i] = 0
-        if samples[U, i] >= 0 and images.outside[nearest_pixel(samples, i)] < 0:
+        if samples[U, i] >= 0 and images.mask_sdf[nearest_pixel(samples, i)] < 0:
             samples[WEIGHT, i] = F(LIGHTING.guess_weight) + F(1 - LIGHTING.guess_weight) * samples[TRUST, i]
             for channel in range(3):
                 samples[SEEN + channel, i] = bilinear(images.colour[:, :, channel], samples[U, i], samples[V, i])[0]
@@ -53,8 +53,8 @@ def predict_colours(samples: Array, images: Images, solver: Solver) -> float:
         rows[4, i] = (samples[COLOUR, i] - model_mean) * root
         rows[5, i] = 0  # the solver has one unknown to spare
         rows[6, i] = (samples[SEEN, i] - seen_mean) * root
-    accumulate(rows, count, solver.normal)
-    solve(solver.normal, solver.factor, LIGHTING.direction_damping * count, LIGHTING.offset_damping)
+    accumulate(rows, count, solver.normal_equations)
+    solve(solver.normal_equations, solver.factor, LIGHTING.direction_damping * count, LIGHTING.offset_damping)
     light = F(solver.factor[0, 6]), F(solver.factor[1, 6]), F(solver.factor[2, 6])
     hue_shift = F(0)
     for channel in range(3):
@@ -71,7 +71,7 @@ def predict_colours(samples: Array, images: Images, solver: Solver) -> float:
 
 @helper
 def slide_colours(samples: Array, images: Images) -> None:
-    """Read SEEN again, a few images to the side if it matches EXPECTED better there.
+    """Read SEEN again, a few pixels to the side if it matches EXPECTED better there.
 
     The colour image of a real camera is often that far off its depth image. The shift is found by
     Lucas and Kanade's method (1981).
@@ -87,8 +87,8 @@ def slide_colours(samples: Array, images: Images) -> None:
             v = min(max(samples[V, i] + shift_v, F(0)), F(LAST_BILINEAR))
             for channel in range(3):
                 samples[SEEN + channel, i], du, dv = bilinear(images.colour[:, :, channel], u, v)
-                wanted = samples[EXPECTED + channel, i] - samples[SEEN + channel, i]
-                uu, uv, vv, ur, vr = uu + du * du, uv + du * dv, vv + dv * dv, ur + du * wanted, vr + dv * wanted
+                residual = samples[EXPECTED + channel, i] - samples[SEEN + channel, i]
+                uu, uv, vv, ur, vr = uu + du * du, uv + du * dv, vv + dv * dv, ur + du * residual, vr + dv * residual
         gain = F(LIGHTING.slide_gain) / (uu * vv - uv * uv)
         shift_u = min(max(shift_u + gain * (vv * ur - uv * vr), F(-LIGHTING.slide_reach)), F(LIGHTING.slide_reach))
         shift_v = min(max(shift_v + gain * (uu * vr - uv * ur), F(-LIGHTING.slide_reach)), F(LIGHTING.slide_reach))

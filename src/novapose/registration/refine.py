@@ -96,13 +96,13 @@ def _refine(
         view = np.int64(-1)  # the template in the buffers
         converged = False
         for iteration in range(len(widths) + 1):
-            wanted = index if rendered else nearest_template(templates, pose)
-            if templates.areas[wanted] == 0 or not pose[2, 3] > REFINEMENT.diverged:
+            nearest = index if rendered else nearest_template(templates, pose)
+            if templates.areas[nearest] == 0 or not pose[2, 3] > REFINEMENT.diverged:
                 break
-            fresh = wanted != view
+            fresh = nearest != view
             last = iteration == len(widths) or converged
             if fresh:
-                view = np.int64(wanted)
+                view = np.int64(nearest)
                 load_template(grid, templates, view, buffers)
             project_samples(surface, pose, images.focal)
             project_samples(outline, pose, images.focal)
@@ -125,4 +125,4 @@ def _refine(
             converged = take_step(solver, count, pose) < REFINEMENT.converged and widths[iteration] == widths[-1]
             for i in range(6):
                 for j in range(6):
-                    information[index, i, j] = solver.normal[i, j]
+                    information[index, i, j] = solver.normal_equations[i, j]

@@ -1,6 +1,6 @@
 """The residuals of refinement, one function for each cue.
 
-Each appends rows with `put_row` and returns the new count. `refine._refine` calls them all, and `most_rows` gives
+Each appends weighted rows and returns the new count. `refine._refine` calls them all, and `most_rows` gives
 them room. `width` is that of the robust kernel in this step, in diameters.
 """
 
@@ -21,34 +21,37 @@ from novapose.registration.samples import (
     V,
     depth_gap,
     depth_gap_square,
-    guess_error,
     image_gradient,
     is_hidden,
     nearest_pixel,
     triple,
+    unseen_surface_sigma,
 )
 from novapose.registration.thresholds import RESIDUALS
 
 
 def most_rows(surface: int, outline: int) -> int:
-    """Depth and three colours for each surface sample, one for each outline sample, the plane's, and upright's."""
+    """Depth and three colours for each surface sample, one for each outline sample, the plane's, and upright's.
+
+    Kernels do not check bounds, so this must count every row.
+    """
     return (1 + 3) * surface + outline + 1 + 3
 
 
 @helper
 def depth_rows(samples: Array, images: Images, pose: Array, width: float, rows: Array, count: int) -> int:
     """Point-to-plane, with projective association: move each sample's plane onto the point measured at its pixel."""
-    root_share = F(math.sqrt(RESIDUALS.depth_measurements / samples.shape[1]))
+    sqrt_cue_weight = F(math.sqrt(RESIDUALS.depth_measurements / samples.shape[1]))
     error = max(images.depth_error, width / F(RESIDUALS.inlier_sigmas))
     for i in range(samples.shape[1]):
         if samples[U, i] < 0:
             continue
         pixel = nearest_pixel(samples, i)
-        if (images.outside[pixel] < 0) & (images.depth[pixel] > 0):
+        if (images.mask_sdf[pixel] < 0) & (images.depth[pixel] > 0):
             gap = depth_gap(samples, i, images, pose)
-            sigma = error + guess_error(samples, i, images)
+            sigma = error + unseen_surface_sigma(samples, i, images)
             square = depth_gap_square(samples, i, images, gap)
-            weight = robust_weight(square, F(RESIDUALS.inlier_sigmas) * sigma) * root_share / sigma
+            weight = robust_weight(square, F(RESIDUALS.inlier_sigmas) * sigma) * sqrt_cue_weight / sigma
             put_row(rows, count, triple(samples, 0, i), triple(samples, NORMAL, i), gap, weight)
             count += 1
     return count
@@ -57,18 +60,18 @@ def depth_rows(samples: Array, images: Images, pose: Array, width: float, rows: 
 @helper
 def outline_rows(samples: Array, images: Images, pose: Array, width: float, rows: Array, count: int) -> int:
     """Chamfer matching: move the model's outline onto the mask's edge, except where something hides it."""
-    root_share = F(math.sqrt(RESIDUALS.outline_measurements / samples.shape[1]))
+    sqrt_cue_weight = F(math.sqrt(RESIDUALS.outline_measurements / samples.shape[1]))
     pixels_per_length = images.focal / F(pose[2, 3])
     error = max(images.outline_error, width / F(RESIDUALS.inlier_sigmas) * pixels_per_length)
     for i in range(samples.shape[1]):
         if samples[U, i] < 0:
             continue
-        distance, along_u, along_v = bilinear(images.outside, samples[U, i], samples[V, i])
+        distance, along_u, along_v = bilinear(images.mask_sdf, samples[U, i], samples[V, i])
         gradient = image_gradient(samples, i, pose, images.focal, along_u, along_v)
         # The nearest edge must face the way that the outline does, or it belongs to another part.
         if dot(gradient, triple(samples, NORMAL, i)) > 0 and not (distance > 0 and is_hidden(samples, i, images)):
-            sigma = error + guess_error(samples, i, images) * pixels_per_length
-            weight = robust_weight(distance * distance, F(RESIDUALS.inlier_sigmas) * sigma) * root_share / sigma
+            sigma = error + unseen_surface_sigma(samples, i, images) * pixels_per_length
+            weight = robust_weight(distance * distance, F(RESIDUALS.inlier_sigmas) * sigma) * sqrt_cue_weight / sigma
             put_row(rows, count, triple(samples, 0, i), gradient, -distance, weight)
             count += 1
     return count
@@ -80,7 +83,7 @@ def colour_rows(samples: Array, images: Images, pose: Array, rows: Array, count:
 
     Only the model's own contrast pulls. `predict_colours` must have run on the samples.
     """
-    root_share = F(math.sqrt(RESIDUALS.colour_measurements / samples.shape[1]))
+    sqrt_cue_weight = F(math.sqrt(RESIDUALS.colour_measurements / samples.shape[1]))
     for channel in range(3):
         expected, seen = samples[EXPECTED + channel], samples[SEEN + channel]
         image = images.colour[:, :, channel]
@@ -93,12 +96,12 @@ def colour_rows(samples: Array, images: Images, pose: Array, rows: Array, count:
             contrast = abs(expected[i] - expected[i - 1]) + abs(expected[i] - expected[i + 1])
             if (contrast > F(2 * RESIDUALS.colour_noise)) & (samples[WEIGHT, i] > 0) & (samples[U, i] >= 0):
                 value, along_u, along_v = bilinear(image, samples[U, i], samples[V, i])
-                wanted = expected[i] - value
+                residual = expected[i] - value
                 facing = min(abs(samples[COSINE, i]) * F(1 / RESIDUALS.full_facing), F(1))
-                robust = robust_weight(wanted * wanted, F(RESIDUALS.colour_inlier_sigmas) * sigma)
-                weight = robust * samples[WEIGHT, i] * facing * root_share / sigma
+                robust = robust_weight(residual * residual, F(RESIDUALS.colour_inlier_sigmas) * sigma)
+                weight = robust * samples[WEIGHT, i] * facing * sqrt_cue_weight / sigma
                 gradient = image_gradient(samples, i, pose, images.focal, along_u, along_v)
-                put_row(rows, count, triple(samples, 0, i), gradient, wanted, weight)
+                put_row(rows, count, triple(samples, 0, i), gradient, residual, weight)
                 count += 1
     return count
 

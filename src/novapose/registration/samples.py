@@ -106,7 +106,7 @@ def image_gradient(samples: Array, i: int, pose: Array, focal: float, along_u: f
 
 
 @helper
-def guess_error(samples: Array, i: int, images: Images) -> float:
+def unseen_surface_sigma(samples: Array, i: int, images: Images) -> float:
     return (F(1) - samples[TRUST, i]) * images.guess_error
 
 

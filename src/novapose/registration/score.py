@@ -18,9 +18,17 @@ _WEIGHTS = {
     compare.HUE_SHIFT: -0.4,
     compare.GUESSED: 0.4,  # or a view of the unseen side would be given to the seen one, which can fit more closely
     compare.UPRIGHT: 0.3,
-    compare.SUNK: -0.4,
+    compare.PENETRATION: -0.4,
 }
 _SCORE = np.array([_WEIGHTS.get(measure, 0.0) for measure in range(compare.MEASURES)])
+_OF_SHAPE = [
+    compare.DEPTH_FIT,
+    compare.DEPTH_MISS,
+    compare.UNCOVERED,
+    compare.STRAY,
+    compare.HIDDEN,
+    compare.OUTLINE_FIT,
+]
 
 
 def fits_closely(measures: Array) -> bool:
@@ -34,4 +42,4 @@ def score(measures: Array) -> Array:
 
 def shape_fit(measures: Array) -> float:
     """For comparing models of one object: the score without its colours."""
-    return float(measures[: compare.COLOUR_FIT] @ _SCORE[: compare.COLOUR_FIT])
+    return float(measures[_OF_SHAPE] @ _SCORE[_OF_SHAPE])

@@ -10,7 +10,7 @@ from novapose.core.coarse_to_fine import Round, Scored, best_first, coarse_to_fi
 from novapose.core.points import evenly
 from novapose.model.icp import icp
 from novapose.model.prepared import PreparedModel
-from novapose.registration.compare import GUESSED, SEEN_FIT, SUNK, UPRIGHT
+from novapose.registration.compare import GUESSED, KNOWN_SURFACE_FIT, PENETRATION, UPRIGHT
 from novapose.registration.hypotheses import on_plane, on_points, on_silhouette, separations, starts
 from novapose.registration.images import Images, images_of
 from novapose.registration.refine import Ranking, Stage, refine
@@ -149,8 +149,8 @@ def _free_to_tilt(model: PreparedModel, images: tuple[Images, Images], ranking: 
     sharp, soft = (part._replace(floor=0 * part.floor) for part in images)
     free = refine_rounds(model, (sharp, soft), unscored(ranking.poses[:1]), NEARBY_ROUNDS)[-1]
     upright, tilted = ranking.measures[0], free.measures[0]
-    tilted[[UPRIGHT, SUNK]] = upright[[UPRIGHT, SUNK]]
-    gain = (tilted[SEEN_FIT] - upright[SEEN_FIT]) * (1 - tilted[GUESSED])
+    tilted[[UPRIGHT, PENETRATION]] = upright[[UPRIGHT, PENETRATION]]
+    gain = (tilted[KNOWN_SURFACE_FIT] - upright[KNOWN_SURFACE_FIT]) * (1 - tilted[GUESSED])
     if gain < SEARCH.worth_tilting or score(tilted) < score(upright):
         return ranking
     return _joined(free._replace(scores=score(free.measures)), rows_of(ranking, np.s_[1:]))

@@ -40,7 +40,7 @@ class RelativeOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
     prune: Annotated[bool | None, Meta(description="Light: prune viewpoints.")] = None
     route: Annotated[bool | None, Meta(description="Light: route easy pairs past the loss.")] = None
     half_noises: Annotated[bool | None, Meta(description="Light: halve M.", extra={"off": "--all-noises"})] = None
-    seed: Annotated[int, Meta(ge=0, le=2**62, description="Of all random choices.")] = 0
+    seed: Annotated[int, Meta(ge=0, description="Of all random choices.", extra={"max": 2**31 - 1})] = 0
 
     def __post_init__(self) -> None:
         if self.mesh is not None and self.method != "lifted":

@@ -31,12 +31,12 @@ class Evidence:
     outline_error: float = 1.0  # of the mask's edge, in pixels of the frame or of the crop, whichever are larger
     occluder_gap: float = MASK_MEASURES.occluder_gap  # how much nearer than the model something must be to hide it
     given: bool = True  # whether the mask came with the frame; else a tracker made it, and the object may be moving
-    tightened: bool = False  # whether it was cut out of a looser mask
+    resegmented: bool = False  # whether we cut it out of a looser mask, or out of the whole frame
     spill: float = 0.0  # pixels by which the mask is known to reach past the model's outline, all round
 
     def without_depth(self) -> "Evidence":
         """With the depth of the object and of its edge counted as missing. That around it stays."""
-        distrusted = self.outside < MASK_MEASURES.mixed_edge * max(self.crop.zoom, 1)
+        distrusted = self.mask_sdf < MASK_MEASURES.mixed_edge * max(self.crop.zoom, 1)
         return replace(self, crop=replace(self.crop, distrusted=distrusted))
 
     @cached_property
@@ -69,14 +69,14 @@ class Evidence:
         return self.depth_share >= SENSOR.enough_depth
 
     @cached_property
-    def outside(self) -> Array:
+    def mask_sdf(self) -> Array:
         """The signed distance in pixels to the mask's edge, negative within it."""
         return edge_distance(self.mask) + F(self.spill)
 
     def hidden_side(self, diameter: float) -> float | None:
         """The angle in the image towards which something nearer, or the frame's edge, cuts the mask off."""
         depth, limits = self.crop.depth, MASK_MEASURES
-        rows, columns = np.nonzero((self.outside > limits.margin) & (self.outside < limits.occluder_ring))
+        rows, columns = np.nonzero((self.mask_sdf > limits.margin) & (self.mask_sdf < limits.occluder_ring))
         own = nearest_depth(depth, self.mask & (depth > 0), limits.own_depth_reach)[rows, columns]
         beside = depth[rows, columns]
         nearer = (beside > 0) & (own < np.inf) & (beside < own - 2 * limits.occluder_gap * diameter)
@@ -98,7 +98,7 @@ class Evidence:
     @cached_property
     def plane(self) -> Array | None:
         """The plane around the mask, if there is one."""
-        return self.crop.plane(self.outside > MASK_MEASURES.margin)
+        return self.crop.plane(self.mask_sdf > MASK_MEASURES.margin)
 
     @cached_property
     def wide_plane(self) -> Array | None:
@@ -106,7 +106,7 @@ class Evidence:
         times = MASK_MEASURES.wide_view
         wide = Crop(self.crop.frame, self.crop.R_crop_cam, self.crop.focal / times)
         shrink = np.eye(2, 3) / times + [0, 0, CENTRE * (1 - 1 / times)]
-        own = cv2.warpAffine((self.outside < times * MASK_MEASURES.margin).view(np.uint8), shrink, (CROP, CROP))
+        own = cv2.warpAffine((self.mask_sdf < times * MASK_MEASURES.margin).view(np.uint8), shrink, (CROP, CROP))
         plane = wide.plane(own == 0)
         return self.plane if plane is None else plane
 
@@ -126,7 +126,7 @@ class Evidence:
         They are blurred by normalised convolution within the mask, so that the background does not stain its edge.
         """
         weighted = np.empty((CROP, CROP, 4), F)
-        _weigh(log_colour(self.crop.rgb), self.outside, weighted)
+        _weigh(log_colour(self.crop.rgb), self.mask_sdf, weighted)
         sharp = cv2.GaussianBlur(weighted, (3, 3), MASK_MEASURES.sharp_blur)
         soft = cv2.GaussianBlur(weighted, (7, 7), MASK_MEASURES.soft_blur)
         _unweigh(sharp)
@@ -135,10 +135,10 @@ class Evidence:
 
 
 @kernel
-def _weigh(colours: Array, outside: Array, weighted: Array) -> None:
+def _weigh(colours: Array, mask_sdf: Array, weighted: Array) -> None:
     for y in range(CROP):
         for x in range(CROP):
-            weight = weighted[y, x, 3] = min(max(-outside[y, x], F(1e-3)), F(1))
+            weight = weighted[y, x, 3] = min(max(-mask_sdf[y, x], F(1e-3)), F(1))
             for channel in range(3):
                 weighted[y, x, channel] = colours[y, x, channel] * weight
 

@@ -81,6 +81,6 @@ def histograms_of_mask(evidence: Evidence) -> ColourHistograms:
     """From the inner part of a mask, whose edge may be loose."""
     colours = bins(evidence.crop.rgb)
     depth = evidence.crop.sensed
-    inner = evidence.outside < min(-1, np.median(evidence.outside[evidence.mask])) / 2
-    around = (evidence.outside > MASK_MEASURES.margin) & (depth >= 0)
+    inner = evidence.mask_sdf < min(-1, np.median(evidence.mask_sdf[evidence.mask])) / 2
+    around = (evidence.mask_sdf > MASK_MEASURES.margin) & (depth >= 0)
     return ColourHistograms.of(PixelSet.of(colours, depth, inner), PixelSet.of(colours, depth, around))

@@ -21,8 +21,8 @@ def tightened(evidence: Evidence, seed: Array | None = None) -> Evidence | None:
     the middle of the mask is taken to.
     """
     crop, region = evidence.crop, evidence.mask
-    around = (evidence.outside > TIGHTENING.ring[0]) & (evidence.outside < TIGHTENING.ring[1]) & (crop.sensed >= 0)
-    own = evidence.outside <= TIGHTENING.core * evidence.outside.min() if seed is None else seed
+    around = (evidence.mask_sdf > TIGHTENING.ring[0]) & (evidence.mask_sdf < TIGHTENING.ring[1]) & (crop.sensed >= 0)
+    own = evidence.mask_sdf <= TIGHTENING.core * evidence.mask_sdf.min() if seed is None else seed
     if not (around.any() and own.any()):
         return None
     colours = bins(crop.rgb)
@@ -36,7 +36,7 @@ def tightened(evidence: Evidence, seed: Array | None = None) -> Evidence | None:
         own = main_parts(cv2.medianBlur(likely.view(np.uint8), 3).view(bool), TIGHTENING.least_part, seed)
         if np.count_nonzero(own) < TIGHTENING.least_pixels:
             return None
-    return replace(evidence, mask=own, tightened=True)
+    return replace(evidence, mask=own, resegmented=True)
 
 
 def tightened_if_loose(evidence: Evidence) -> Evidence:

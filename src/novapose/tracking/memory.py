@@ -7,7 +7,7 @@ import numpy as np
 
 from novapose.core.arrays import Array
 from novapose.core.frame import Frame
-from novapose.detection.proposals import thinned
+from novapose.detection.proposals import downsampled
 from novapose.registration.confidence.features import height_over_plane
 from novapose.registration.confidence.result import PoseResult
 from novapose.registration.local import histograms_at
@@ -33,7 +33,7 @@ class Memory:
     def of(cls, found: PoseResult, frame: Frame) -> "Memory":
         motion = Motion.at_rest(found.model, found.T_cam_obj, frame)
         histograms = histograms_of_mask(found.evidence)
-        return cls(motion, histograms, thinned(frame), found.T_cam_obj, found.evidence.depth_share)
+        return cls(motion, histograms, downsampled(frame), found.T_cam_obj, found.evidence.depth_share)
 
     @property
     def least_depth(self) -> float:
@@ -51,7 +51,7 @@ class Memory:
         if jumped or step > LOCATING.far:
             self.motion = self.motion.stopped()
             self.histograms = histograms_at(found.model, frame, self.histograms, T_cam_obj)
-        self.last_frame = thinned(frame)
+        self.last_frame = downsampled(frame)
         self.last_pose = T_cam_obj
         if found.fit_probability >= LOCATING.sure:
             self._learn_appearance(found, step)

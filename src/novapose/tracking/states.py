@@ -9,7 +9,7 @@ from novapose.tracking.thresholds import REVIEW
 class State(Enum):
     CLEAR = auto()  # the pose is followed, and each frame tells it from its neighbours
     IN_DOUBT = auto()  # it is followed, but is trusted no more than the last search of all poses trusted it
-    LOST = auto()  # there is no pose, and each frame is searched whole
+    LOST = auto()  # there is no pose, and each frame is searched, from the last place outwards
 
 
 class Event(Enum):

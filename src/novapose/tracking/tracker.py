@@ -14,7 +14,7 @@ from novapose.model.cues import Cue, absent_from
 from novapose.model.prepared import HasPrepared, PreparedModel
 from novapose.model.recolour import setting_aside
 from novapose.registration.attempts import best_attempt
-from novapose.registration.competitors import against_all, against_neighbours, vouched_for
+from novapose.registration.competitors import against_all, against_neighbours, result_of_given_pose
 from novapose.registration.confidence.features import Origin
 from novapose.registration.confidence.result import PoseResult
 from novapose.registration.estimate import Estimate, Status, estimate_of, is_hopeless, no_pose
@@ -108,7 +108,7 @@ def _first_result(model: PreparedModel, evidence: Evidence, known: Array | None)
     if known is None or _was_fitted(model, known):
         found = best_attempt(model, evidence)
     else:
-        found = best_attempt(model, evidence, partial(vouched_for, T_cam_obj=known))
+        found = best_attempt(model, evidence, partial(result_of_given_pose, T_cam_obj=known))
         if found.margins.near >= REVIEW.ambiguity_margin:
             return found, State.CLEAR
         found = against_all(found, found.evidence)[0]
@@ -156,7 +156,7 @@ def _reviewed(found: PoseResult, track: _Track) -> PoseResult:
     model, frame, memory = found.model, found.evidence.crop.frame, track.memory
     wider = evidence_near(model, frame, memory.histograms, found.T_cam_obj, REVIEW.reach, memory.other_poses)
     own, best = against_all(found, wider or found.evidence)
-    # A guess never outvotes continuous motion. Where that is broken, it must still be confident of itself.
+    # A partly unseen model keeps the followed pose, unless the track was broken and the search is confident.
     may_jump = not model.guessed or (not track.machine.continuous and best.is_ok)
     if own.margins.near < -REVIEW.ambiguity_margin and may_jump:
         better = refine_near(model, frame, memory.histograms, [best.T_cam_obj], memory.other_poses)

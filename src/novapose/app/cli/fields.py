@@ -33,14 +33,18 @@ def taking(record: type[msgspec.Struct]) -> Callable[[Callable[..., None]], Call
 
 
 def _option(field: Any) -> Any:
+    """`extra` may name the flag that turns a switch `off`, or a `max` that only the command keeps to."""
+    extra = field.type.extra or {}
     info = field.type.type
     info = info.types[0] if isinstance(info, types.UnionType) else info  # the other member is None
     name = field.name.replace("_", "-")
     flags = f"--{name}"
     description = field.type.extra_json_schema["description"]
     if isinstance(info, types.BoolType) and field.default is None:
-        flags += "/" + (field.type.extra or {}).get("off", f"--no-{name}")
+        flags += "/" + extra.get("off", f"--no-{name}")
     if field.default is not None and field.default is not False:
         description += f" By default {field.default}."
     kind: Any = _PLAIN.get(type(info)) or StrEnum(field.name, {value: value for value in info.values})
-    return Annotated[kind | None, Option(flags, help=description, case_sensitive=False)]
+    is_whole = isinstance(info, types.IntType)
+    least, most = (info.ge, extra.get("max", info.le)) if is_whole else (None, None)
+    return Annotated[kind | None, Option(flags, help=description, case_sensitive=False, min=least, max=most)]

@@ -53,7 +53,6 @@ def generate(
 
     use_threads(threads)
     checked_out(out)
-    Settings.of(given(**options))  # refuses a value that is out of range
     if method.lower() == "fuse":
         if source is None or depth is not None:
             raise InputError("fuse takes a scene folder or a bag, which holds its own depth")

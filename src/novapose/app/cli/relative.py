@@ -39,9 +39,7 @@ def evaluate(
     root: Annotated[Path, Argument(help="NAVI, GSO, or folders with a cameras.json.")],
     as_json: common.AsJson = False,
     out: Annotated[Path | None, Option(help="A folder for pairs.csv and summary.json.")] = None,
-    rotated: Annotated[
-        bool, Option("--rotated", help="RelativeRotation each photo in its plane by up to 45 degrees.")
-    ] = False,
+    rotated: Annotated[bool, Option("--rotated", help="Turn each photo in its plane by up to 45 degrees.")] = False,
     true_elevation: Annotated[bool, Option("--true-elevation", help="Give the method the reference's.")] = False,
     axial: Annotated[
         list[str] | None, Option(help="An axially symmetric object, scored on elevation; repeat it.")

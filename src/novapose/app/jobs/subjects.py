@@ -94,7 +94,9 @@ def subject(
         else:
             later = later_views(recording, masks, first, settings)
             if mesh is None:
-                check_sensor(first.frame, (frame for frame, _ in later), step_assumed=recording.step_assumed)
+                check_sensor(
+                    first.frame, (frame for frame, _ in later), depth_scale_assumed=recording.depth_scale_assumed
+                )
             model = build_model(settings, mesh, first.frame, first.mask, progress, later)
     only_mask = len(masks) == 1 and model.source == "exact" and first.frame.depth is not None
     if only_mask and (astray := mask_astray(Sizing(model.prepared, first.frame, first.mask))):

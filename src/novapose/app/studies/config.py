@@ -87,8 +87,8 @@ def read_study(path: Path, overrides: dict[str, Any]) -> Study:
     entries = _located(table, path.parent, str(data)) | overrides
     with naming(path):
         try:
-            study = msgspec.convert(entries, Study)
-        except msgspec.ValidationError as error:
+            study = Study.of(entries)
+        except InputError as error:
             raise InputError(f"{error}; the settings are listed in docs/studies.md") from error
         if len({method.label for method in study.sources}) < len(study.sources):
             raise InputError("two methods have the same name and minutes; rename one")

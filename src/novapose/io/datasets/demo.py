@@ -84,7 +84,7 @@ def with_its_mesh(data: DataSet) -> DataSet:
     """A demo folder's data with the mesh in its `mesh/`, if there is one."""
     first = next((shot for shot in data.shots if shot.instances[0].mask is not None), None)
     info = replace(
-        data.objects[OBJECT], mesh=scene_mesh(data.root), glimpse=partial(_glimpse, first) if first else None
+        data.objects[OBJECT], mesh=scene_mesh(data.root), apparent_size=partial(_glimpse, first) if first else None
     )
     return replace(data, objects={OBJECT: info})
 

@@ -52,7 +52,7 @@ def read_recording(
         lambda: (shot.frame for shot in shots),
         note=note,
         unrelated=has_unrelated_views(path),
-        step_assumed=assumed,
+        depth_scale_assumed=assumed,
     )
 
 

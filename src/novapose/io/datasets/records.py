@@ -18,7 +18,7 @@ from novapose.io.formats.images import open_picture, picture_width, read_array, 
 from novapose.io.text import read_matrix
 
 # How large a mesh may be, over the object's size: in its stated or usual units, and to be taken in other ones.
-_BY_DIAMETER, _BY_GLIMPSE = ((0.5, 2.0), (0.8, 1.25)), ((0.5, 8.0), (0.5, 3.0))
+_BY_DIAMETER, _BY_APPARENT_SIZE = ((0.5, 2.0), (0.8, 1.25)), ((0.5, 8.0), (0.5, 3.0))
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ class ObjectInfo:
     Attributes:
         metres_per_unit: of its mesh files by the layout's custom; None if their scale is arbitrary.
         units: of its mesh files, if the user states them.
-        glimpse: measures how large it looks in an image, where its diameter is not known.
+        apparent_size: measures how large it looks in an image, where its diameter is not known.
         size: the longest side that a mesh of arbitrary scale should get.
         category: the name that it shares its mesh under, with the other objects of that category.
         eval_mesh: a resampled mesh for measuring errors.
@@ -136,15 +136,15 @@ class ObjectInfo:
     adds: bool = False
     category: str | None = None
     units: str | None = None
-    glimpse: Callable[[], float | None] | None = None
+    apparent_size: Callable[[], float | None] | None = None
 
     def units_of(self, mesh: Mesh) -> str:
         """The stated or the usual ones, unless the object's size contradicts them or clearly points to others."""
         usual = self.units or nearest_unit(self.metres_per_unit or 1.0)
-        size = self.diameter or (self.glimpse() if self.glimpse else None)
+        size = self.diameter or (self.apparent_size() if self.apparent_size else None)
         if not size:
             return usual
-        stated, other = _BY_DIAMETER if self.diameter else _BY_GLIMPSE
+        stated, other = _BY_DIAMETER if self.diameter else _BY_APPARENT_SIZE
         likely = nearest_unit(size / mesh.diameter)
         across = mesh.diameter * metres_per(usual)
         clear = other[0] < mesh.diameter * metres_per(likely) / size < other[1]
@@ -201,11 +201,11 @@ class Recording:
     Attributes:
         folder: where its `masks/` and `mesh/` are, if it has any.
         frames: gives for each name a function that reads the frame, or raises InputError.
-        masks: those that come within it, by the name of their frame.
+        masks: where it has no folder, those that come within it, by the name of their frame.
         ros: for a bag, its ROS version and the name of the camera's frame.
         note: what was chosen in reading it.
         unrelated: whether its frames are separate views, and not a video.
-        step_assumed: whether its depth is taken for millimetres only because nothing says otherwise.
+        depth_scale_assumed: whether its depth is taken for millimetres only because nothing says otherwise.
     """
 
     path: Path
@@ -216,4 +216,4 @@ class Recording:
     ros: tuple[int, str] | None = None
     note: str = ""
     unrelated: bool = False
-    step_assumed: bool = False
+    depth_scale_assumed: bool = False

@@ -159,7 +159,7 @@ def alpha_mask(image: Image.Image) -> Array | None:
 
 
 def as_labels(image: Image.Image) -> Array:
-    """0 for the background, which is what is transparent, else black, else a histograms's first entry."""
+    """0 for the background, which is what is transparent, else black, else a palette's first entry."""
     if image.format == "JPEG":  # compression leaves no ids, and a haze around the edge
         brightness = np.asarray(image.convert("RGB")).max(axis=2)
         return brightness > brightness.max() // 2

@@ -1,4 +1,4 @@
-"""PreparedModel models, kept on disk by the content of their meshes. Losing the cache costs only time."""
+"""Prepared models, kept on disk by the content of their meshes. Losing the cache costs only time."""
 
 import contextlib
 import hashlib

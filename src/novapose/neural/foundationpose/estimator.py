@@ -18,7 +18,7 @@ from novapose.core.symmetry import Symmetry
 from novapose.core.transforms import rotation, rotation_angle, transform, unit
 from novapose.neural.foundationpose.inputs import Scene
 from novapose.neural.foundationpose.sessions import Networks
-from novapose.registration.competitors import score_margins, vouched_for
+from novapose.registration.competitors import result_of_given_pose, score_margins
 from novapose.registration.confidence.features import Origin
 from novapose.registration.confidence.result import PoseResult
 from novapose.registration.estimate import Estimate, Status, estimate_of, no_pose
@@ -133,10 +133,12 @@ class _NetworkTracker(Tracker):
                 return native
         self._last = self._backend.followed(self._model, frame, guess)
         if (followed := self.result) is not None:
-            self.result = vouched_for(followed.model, followed.evidence, self._last).at_most(followed.probability)
+            self.result = result_of_given_pose(followed.model, followed.evidence, self._last).at_most(
+                followed.probability
+            )
             return estimate_of(self.result)
         try:
-            self.result = vouched_for(prepared, evidence_at_pose(prepared, frame, self._last), self._last)
+            self.result = result_of_given_pose(prepared, evidence_at_pose(prepared, frame, self._last), self._last)
         except UnusableMask:
             return no_pose(prepared, Status.LOST, "the frame does not show the object where the networks put it")
         return estimate_of(self.result)

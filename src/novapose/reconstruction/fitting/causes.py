@@ -23,11 +23,11 @@ def check_frame_alignment(frame: Frame, share: float = CAUSES.unaligned) -> None
         )
 
 
-def check_sensor(frame: Frame, others: Iterable[Frame], *, step_assumed: bool) -> None:
+def check_sensor(frame: Frame, others: Iterable[Frame], *, depth_scale_assumed: bool) -> None:
     """For a frame with no mesh to hold it against. Depth that lags a moving camera looks unaligned now and then."""
     if frame.depth is None or not (known := frame.depth[::4, ::4][frame.depth[::4, ::4] > 0]).size:
         return
-    if step_assumed and (nearest := np.quantile(known, CAUSES.near_outliers)) > CAUSES.far_scene:
+    if depth_scale_assumed and (nearest := np.quantile(known, CAUSES.near_outliers)) > CAUSES.far_scene:
         raise Misfit(
             f"the depth shows nothing nearer than {nearest:.3g} m, so its steps are probably not millimetres; state "
             "their length in metres, such as --depth-scale 0.0001 for tenths, or --depth-scale 0.001 if it is right"

@@ -21,7 +21,7 @@ from novapose.segmentation.evidence import Evidence
 
 _MEASURES = (
     *("depth_fit", "depth_miss", "uncovered", "stray", "hidden", "outline_fit", "colour_fit", "texture_fit"),
-    *("hue_shift", "contrast", "guessed", "upright", "seen_fit"),
+    *("hue_shift", "contrast", "guessed", "upright", "known_surface_fit"),
 )
 
 
@@ -74,7 +74,7 @@ def features(model: PreparedModel, evidence: Evidence, ranking: Ranking, origin:
         coloured=model.coloured,
         incomplete=model.guessed,
         turned=0.0 if evidence.given else _turned(model, pose),
-        own_mask=not evidence.given or evidence.tightened,
+        own_mask=not evidence.given or evidence.resegmented,
         depth_aside=Cue.DEPTH in set_aside,
         hue_aside=Cue.HUE in set_aside,
         colour_aside=bool(set_aside & (Cue.COLOUR | Cue.CHANNEL_ORDER)),

@@ -68,7 +68,7 @@ def _check_surface(evidence: Evidence, sensed: Array, drawn: Array, shown: Array
         gap=middle,
         gap_spread=high - low,
         unexplained=share_of(cv2.dilate(shown.view(np.uint8), square(slack)) == 0, mask),
-        unseen=share_of((evidence.outside > slack) & (nearest > drawn - F(evidence.occluder_gap)), shown),
+        unseen=share_of((evidence.mask_sdf > slack) & (nearest > drawn - F(evidence.occluder_gap)), shown),
     )
 
 
@@ -76,7 +76,7 @@ def _check_outline(
     evidence: Evidence, outline: Outline, drawn: Array, beyond: Array, tolerance: float, pixels_per_diameter: float
 ) -> OutlineChecks:
     step = beyond - drawn[outline.rows, outline.columns]
-    distances = evidence.outside[outline.rows, outline.columns] + F(0.5)  # from the pixel's centre to its edge
+    distances = evidence.mask_sdf[outline.rows, outline.columns] + F(0.5)  # from the pixel's centre to its edge
     # An outline is in front of what the sensor sees beside it, unless something hides it or the mask goes on there.
     visible = (beyond == 0) | (step > -tolerance) | (distances < 1)
     if not visible.any():
