@@ -12,8 +12,12 @@ from novapose.core.transforms import invert, rotation, scaling, transform
 from novapose.evaluation.pose_errors import rotation_error
 from novapose.evaluation.simulation.scene import on_table, standing, viewpoint
 from novapose.evaluation.simulation.shapes import box, centred, patterned, plain
+from novapose.io.datasets.layouts import read_dataset
+from novapose.io.formats.meshes import read_mesh
+from novapose.model.cues import Cue
 from novapose.registration.confidence.coefficients import FILE
 from novapose.registration.confidence.features import NAMES
+from novapose.registration.register import register_with_result
 from tests.scenes import SHAPE, add, boxed, grey, grown, view
 
 
@@ -87,3 +91,13 @@ def test_standing_upright_does_not_outvote_a_measured_tilt():
     frame, masks, truths = on_table([(block, tilted)], viewpoint(35, 35, 0.5, (0, 0, 0.04)), SHAPE)
     found = nv.register(model, frame, masks[0]).T_cam_obj
     assert rotation_error(found, truths[0] @ invert(first) @ model.T_cam_obj) < 2.5
+
+
+def test_display_colours_do_not_turn_a_real_bottle_upside_down(data):
+    scan = read_mesh(data / "mustard0-mesh" / "textured.obj")
+    red_end = scan.vertices[:, 2:] > np.quantile(scan.vertices[:, 2], 0.75)
+    mesh = Mesh(scan.vertices, scan.faces, np.where(red_end, np.uint8([200, 30, 30]), np.uint8([40, 60, 200])))
+    shot = read_dataset(data / "mustard0").shots[0]
+    frame, instance = shot.frame(), shot.instances[0]
+    found = register_with_result(nv.Model.from_mesh(mesh, units="m"), frame, instance.read_mask(frame))[1]
+    assert Cue.COLOUR in found.model.set_aside and add(mesh, found.T_cam_obj, instance.truth()) < 0.1

@@ -13,7 +13,7 @@ from novapose.registration.competitors import best_of_all
 from novapose.registration.confidence.result import PoseResult
 from novapose.registration.hypotheses import separations
 from novapose.registration.search import score_pose
-from novapose.registration.thresholds import ATTEMPTS
+from novapose.registration.thresholds import ATTEMPTS, COMPARISON
 from novapose.segmentation.evidence import Evidence
 from novapose.segmentation.histograms import ColourHistograms
 from novapose.segmentation.near_pose import own_and_around, segment_near
@@ -39,7 +39,9 @@ def attempt_odds(found: PoseResult) -> float:
     aside = found.model.set_aside
     if Cue.DEPTH in aside and found["gap"] < -ATTEMPTS.sensed_in_front:
         return 0.0
-    doubts = found.evidence.resegmented + bool(aside & (Cue.COLOUR | Cue.CHANNEL_ORDER)) + (Cue.DEPTH in aside)
+    # To trust colours that are plainly not the object's is as doubtful as to set them aside.
+    other_colours = bool(aside & (Cue.COLOUR | Cue.CHANNEL_ORDER)) or found["hue_shift"] >= COMPARISON.most_hue_shift
+    doubts = found.evidence.resegmented + other_colours + (Cue.DEPTH in aside)
     return found.probability / max(1 - found.probability, 1e-6) * ATTEMPTS.doubt_prior**doubts
 
 
