@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from novapose.model.cues import Cue, absent_from
 from novapose.model.prepared import PreparedModel
 from novapose.model.recolour import setting_aside
 from novapose.registration.compare import HUE_SHIFT
-from novapose.registration.competitors import best_of_all
+from novapose.registration.competitors import best_near, best_of_all
 from novapose.registration.confidence.result import PoseResult
 from novapose.registration.hypotheses import separations
 from novapose.registration.search import score_pose
@@ -53,7 +54,10 @@ def attempts(model: PreparedModel, evidence: Evidence, fit: FitPose = best_of_al
         if best.fit_probability >= ATTEMPTS.settled:
             return
         for cues, other in list(retry(best, evidence)):
-            found = fit(setting_aside(model, cues), other)
+            # Depth that is too poor to measure by still tells which way a silhouette leans.
+            proposes = fit is best_of_all and Cue.DEPTH in cues
+            chosen = partial(best_near, proposal=best) if proposes else fit
+            found = chosen(setting_aside(model, cues), other)
             yield found
             best = max(best, found, key=attempt_odds)
 

@@ -18,6 +18,7 @@ from novapose.registration.refine import Ranking
 from novapose.registration.search import (
     FINE_ROUNDS,
     MIDDLE,
+    NEARBY_ROUNDS,
     refine_rounds,
     score_pose,
     search_all,
@@ -54,6 +55,18 @@ def best_of_all(model: PreparedModel, evidence: Evidence, origin: Origin = Origi
 
 def best_of(model: PreparedModel, evidence: Evidence, history: Sequence[Ranking], origin: Origin) -> PoseResult:
     return PoseResult(model, evidence, history[-1], origin, score_margins(model, history, history[-1].poses[0]))
+
+
+def best_near(model: PreparedModel, evidence: Evidence, proposal: PoseResult) -> PoseResult:
+    """As `best_of_all`, but of poses that fit about as well, the one that is reached from the proposal."""
+    best = best_of_all(model, evidence)
+    own = refine_rounds(model, images_of(model, evidence), unscored(proposal.pose[None]), NEARBY_ROUNDS)[-1]
+    apart = separations(model, own.poses, best.pose)[0]
+    behind = best.score - float(own.scores[0])
+    if apart <= COMPETITORS.near or behind > COMPETITORS.about_as_well:
+        return best
+    far = -behind if apart > COMPETITORS.far else best.margins.far - behind
+    return PoseResult(model, evidence, own, Origin.MASK, Margins(min(-behind, far), far))
 
 
 def against_neighbours(found: PoseResult) -> PoseResult:

@@ -153,5 +153,7 @@ def plane_row(vertices: Array, images: Images, pose: Array, width: float, rows: 
     point = F(vertices[lowest, 0]), F(vertices[lowest, 1]), F(vertices[lowest, 2])
     near = robust_weight(height * height, F(RESIDUALS.plane_reach)) ** 2 if height > 0 else F(1)
     weight = near * F(math.sqrt(RESIDUALS.plane_measurements)) / (F(RESIDUALS.plane_error) + width + abs(height))
+    if images.floor[3] != 0:
+        weight *= F(RESIDUALS.floor_gain)
     put_row(rows, count, point, unrotate(pose, plane[0], plane[1], plane[2]), -height, weight)
     return count + 1

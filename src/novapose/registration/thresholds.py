@@ -40,6 +40,7 @@ class Residuals(NamedTuple):
     poor_depth: Share = 0.5  # of the mask; with less, the supporting plane is needed for the distance
     plane_reach: Diameters = 0.15  # an object this near the supporting plane is taken to rest on it
     plane_error: Diameters = 0.016  # of the height of a resting model's lowest point
+    floor_gain: Factor = 3.0  # a model that was cut off at its floor meets the plane more exactly
     upright_reach: Radians = 0.25  # a model tilted less than this from how it first stood is taken to stand so again
     upright_error: Radians = 0.01
     least_upright: Share = 0.1  # a smaller robust weight adds no rows
@@ -97,6 +98,7 @@ class Competitors(NamedTuple):
     near: Diameters = 0.08  # a hypothesis further from the pose would be about to count as wrong
     far: Diameters = 0.2  # and one further than this is quite another pose
     most_margin: Score = 0.6  # a hypothesis that is further behind is no competitor
+    about_as_well: Score = 0.15  # a silhouette does not decide between poses that score within this of each other
     probe: Radians = math.radians(35)  # a followed pose is compared with those rotated so far, both ways
 
 
